@@ -1,0 +1,1 @@
+"""Hyperparameter search for teacher-student pipelines that trains each stage once."""
