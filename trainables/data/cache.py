@@ -51,7 +51,7 @@ def cached(slot: Path, version: str, make: Callable[[], Prepared], *, store: boo
             return _load(entry) or prepared
     except OSError as error:
         raise InputError(
-            f"Decoded data cannot be kept in {slot.parent}: {error.strerror or error}. Free space or choose another out."
+            f"Decoded data cannot be kept in {slot.parent}: {error.strerror or error}. Free space or change out."
         ) from error
 
 

@@ -7,16 +7,24 @@ from typing import TYPE_CHECKING
 
 from trainables.data.cache import cached, stamp
 from trainables.data.dataset import Split
-from trainables.data.formats.idx import open_idx
-from trainables.data.formats.named import known_name, open_named
+from trainables.data.files import existing, listing
+from trainables.data.formats.cube import open_cube
+from trainables.data.formats.folders import open_folders, unwrapped
+from trainables.data.formats.idx import is_idx, open_idx
+from trainables.data.formats.named import NAMES, known_name, open_named
 from trainables.data.formats.npz import open_npz
+from trainables.data.formats.table import TABLES, open_table
+from trainables.data.formats.torch_dataset import open_torch
 from trainables.data.origin import Origin
 from trainables.data.prepare import SEARCH_SPLITS, Prepared, prepare, prepare_test, repeats
 from trainables.data.settings import DatasetSettings
+from trainables.errors import InputError
 from trainables.frozen import digest
 
 if TYPE_CHECKING:
     from torch.utils.data import Dataset as TorchDataset
+
+_OPENERS = {".npz": open_npz, ".mat": open_cube} | dict.fromkeys(TABLES, open_table)
 
 
 class Source:
@@ -88,5 +96,20 @@ def read(
 def _open(data: object, settings: DatasetSettings, downloads: Path, *, download: bool) -> Origin:
     if isinstance(data, str) and (name := known_name(data)):
         return open_named(name, settings, downloads, download=download)
-    path = Path(str(data)).expanduser().absolute()
-    return open_npz(path, settings) if path.suffix.casefold() == ".npz" else open_idx(path, settings)
+    if not isinstance(data, str | Path):
+        return open_torch(data, settings)
+    path = existing(data, f"Give a path that exists, or one of the names {', '.join(NAMES)}.")
+    if path.is_dir():
+        folder = unwrapped(path)
+        files = [Path(file) for file in listing(str(folder)).others]
+        if any(map(is_idx, files)):
+            return open_idx(folder, settings)
+        return open_folders(folder, settings)
+    if is_idx(path):
+        return open_idx(path, settings)
+    if path.suffix.casefold() not in _OPENERS:
+        raise InputError(
+            f"{path} is not a kind of data that can be read. Give a folder of class folders (unpack an archive "
+            "first), a .csv or .tsv of paths and labels, an .npz with x_train and y_train, IDX files or a .mat cube."
+        )
+    return _OPENERS[path.suffix.casefold()](path, settings)

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
-from PIL import Image
 
 from trainables.data.messages import counted, dimensions, some
 from trainables.data.origin import Form
@@ -71,14 +70,6 @@ def in_units(signals: np.ndarray, form: Form | None) -> np.ndarray:
     if form is not None and form.top <= 1 < high and signals.dtype == np.uint8:
         return signals / np.float32(255)
     return signals
-
-
-def resize(picture: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
-    """Stretch one height×width×channels picture, with antialiasing."""
-    if picture.shape[:2] == size:
-        return picture
-    bands = (Image.fromarray(band) for band in np.moveaxis(picture, -1, 0))
-    return np.stack([np.asarray(band.resize((size[1], size[0]), Image.Resampling.BILINEAR)) for band in bands], -1)
 
 
 def recolour(signals: np.ndarray, form: Form | None) -> tuple[np.ndarray, list[str]]:

@@ -5,8 +5,9 @@ import numpy as np
 from trainables.data.layout import arrange, arrange_like
 from trainables.data.messages import dimensions
 from trainables.data.origin import Form, Rows
+from trainables.data.picture import resize
 from trainables.data.settings import DatasetSettings
-from trainables.data.signals import check_numbers, check_size, compact, in_units, recolour, resize
+from trainables.data.signals import check_numbers, check_size, compact, in_units, recolour
 from trainables.errors import InputError
 
 
