@@ -16,7 +16,6 @@ import PIL
 from trainables.data.dataset import Dataset
 from trainables.data.prepare import Prepared, Traced
 from trainables.errors import InputError
-from trainables.frozen import digest
 
 _ARRAYS = [field.name for field in fields(Traced)]
 
@@ -25,10 +24,11 @@ def stamp(files: Sequence[str]) -> str:
     """A hash that changes with any of the files, and with the code that decodes them."""
     try:
         # The change time gives away an edit that kept the size and restored the modification time.
-        marks = [(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino) for stat in map(os.stat, files)]
+        marks = [(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in map(os.stat, files)]
     except OSError as error:
         raise InputError(f"{error.filename} cannot be read: {error.strerror}. Restore it or remove it.") from error
-    return digest([_decoder(), files, marks])
+    listed = os.fsencode("\0".join([_decoder(), *files]))
+    return hashlib.sha256(listed + np.array(marks, np.int64).tobytes()).hexdigest()
 
 
 def cached(slot: Path, version: str, make: Callable[[], Prepared], *, store: bool) -> Prepared:

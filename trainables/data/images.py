@@ -1,5 +1,6 @@
 """Rows from image files: decoded in parallel, and brought to one size, depth and number of channels."""
 
+import time
 from collections import Counter
 from collections.abc import Sequence
 
@@ -13,7 +14,7 @@ from trainables.data.signals import MAX_BYTES, check_size, compact, in_units, re
 from trainables.errors import InputError
 
 _SMALL = 128 * 128  # Up to this many pixels, decoding a file costs little more than measuring it.
-_WORTH_WORKERS = 4000 * 32 * 32  # Pixels that take longer to decode than worker processes take to start.
+_WORTH_WORKERS = 3.0  # Seconds of decoding, below which starting worker processes gains nothing.
 
 
 def image_rows(
@@ -32,18 +33,17 @@ def image_rows(
     size = form.shape[:2] if form else settings.height_width
     if size:
         check_size(len(files), (*size, 1), where)
-    pictures = _decode(files, size, min(_SMALL, MAX_BYTES // (3 * len(files))), 32 * 32)
+    pictures = _decode(files, size, min(_SMALL, MAX_BYTES // (3 * len(files))))
     sizes = Counter(picture.shape[:2] for picture in pictures if not picture.problem)
     if sizes:
-        common = min(sizes, key=lambda candidate: (-sizes[candidate], candidate))
-        size = size or common
+        size = size or min(sizes, key=lambda candidate: (-sizes[candidate], candidate))
         check_size(len(files), (*size, max(picture.shape[2] for picture in pictures if picture.shape)), where)
         again = [
             row
             for row, picture in enumerate(pictures)
             if not picture.problem and (picture.pixels is None or picture.pixels.shape[:2] != size)
         ]
-        redone = _decode([files[row] for row in again], size, MAX_PIXELS, common[0] * common[1])
+        redone = _decode([files[row] for row in again], size, MAX_PIXELS)
         for row, picture in zip(again, redone, strict=True):
             pictures[row] = picture
     broken = [f"\n  {place}: {each.problem}" for place, each in zip(places, pictures, strict=True) if each.problem]
@@ -63,18 +63,28 @@ def image_rows(
     return Rows(signals, np.array(labels)[:, None], places_array, notes + narrowed + recoloured)
 
 
-def _decode(files: Sequence[str], size: tuple[int, ...] | None, largest: int, typical_pixels: int) -> list[Picture]:
-    if len(files) * typical_pixels < _WORTH_WORKERS or len(files) < 16:
-        return decode_all(files, size, largest)
+def _decode(files: Sequence[str], size: tuple[int, ...] | None, largest: int) -> list[Picture]:
+    """Decode here while the rest promises to be quick, and hand it to worker processes once it does not."""
+    step = min(1000, len(files) // 50 + 1)
+    chunks = [files[start : start + step] for start in range(0, len(files), step)]
+    pictures: list[Picture] = []
+    start = time.perf_counter()
+    for done, chunk in enumerate(chunks, 1):
+        pictures += decode_all(chunk, size, largest)
+        spent = time.perf_counter() - start
+        if spent > _WORTH_WORKERS / 10 and spent / done * (len(chunks) - done) > _WORTH_WORKERS:
+            return pictures + _decode_in_workers(chunks[done:], size, largest)
+    return pictures
+
+
+def _decode_in_workers(chunks: list[Sequence[str]], size: tuple[int, ...] | None, largest: int) -> list[Picture]:
     # Processes, because for small files the time goes to Python; joblib's, as they neither fork nor rerun __main__.
     from joblib import Parallel, delayed, parallel_config
 
-    step = min(1000, len(files) // 16)
     with parallel_config("loky", idle_worker_timeout=2, inner_max_num_threads=1):
-        chunks = Parallel(n_jobs=-1, batch_size=1, max_nbytes=None)(
-            delayed(decode_all)(files[start : start + step], size, largest) for start in range(0, len(files), step)
-        )
-    return [picture for chunk in chunks for picture in chunk]
+        workers = Parallel(n_jobs=-1, batch_size=1, max_nbytes=None)
+        decoded = workers(delayed(decode_all)(chunk, size, largest) for chunk in chunks)
+    return [picture for chunk in decoded for picture in chunk]
 
 
 def _one_depth(pictures: list[Picture], places: np.ndarray, form: Form | None) -> tuple[np.ndarray, list[str]]:

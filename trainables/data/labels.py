@@ -14,6 +14,7 @@ from trainables.data.settings import DatasetSettings
 from trainables.errors import InputError
 
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_FORMATTED_NUMBER = re.compile(r"[-+−(]?[$€£]?\s?\d[\d\s.,'’]*[%$€£)]?")
 _NO_VALUE = {"", "nan", "inf", "-inf", "n/a", "#n/a", "null", "<na>"}
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
@@ -73,12 +74,18 @@ def labelling(parts: Sequence[Rows], name: str, settings: DatasetSettings) -> La
 def _evident_task(parts: Sequence[Rows], texts: list[str], name: str) -> str:
     numbers = [number for text in texts if (number := _number(text)) is not None]
     fractional = any(number % 1 for number in numbers)
+    rows = sum(len(part.labels) for part in parts)
     if len(numbers) < len(texts):
-        if len(numbers) > len(texts) / 2 and (fractional or len(numbers) == len(texts) - 1):
-            text = next(text for text in texts if _number(text) is None)
+        words = [text for text in texts if _number(text) is None]
+        if fractional or len(words) == 1 < len(numbers) or all(map(_FORMATTED_NUMBER.fullmatch, words)):
             raise InputError(
-                f"{_place(parts, text)}: the label '{text}' is text among numbers. "
-                "Correct it, or set dataset.task=classification if it is a class."
+                f"{_place(parts, words[0])}: the label '{words[0]}' is not a plain number, among labels that look "
+                "like numbers. Write it as one (1234.5), or set dataset.task=classification if it is a class."
+            )
+        if len(texts) > max(10, rows / 2):
+            raise InputError(
+                f"{name} has {len(texts):,} different labels ({some(texts, 3)}) in {rows:,} rows. "
+                "Check that these are the labels; if they are, set dataset.task=classification."
             )
         return "classification"
     if parts[0].labels.shape[1] > 1:
@@ -96,7 +103,7 @@ def _evident_task(parts: Sequence[Rows], texts: list[str], name: str) -> str:
             "dataset.task if it is a value; otherwise mark such rows as unlabelled (an empty cell in a CSV file, "
             "x_unlabelled in an .npz file)."
         )
-    if len(numbers) > max(10, sum(len(rows.labels) for rows in parts) / 4):
+    if len(numbers) > max(10, rows / 4):
         raise InputError(
             f"{name} has {len(numbers):,} different whole numbers as labels, with few rows for each. "
             "Set dataset.task=regression if they are quantities, or dataset.task=classification."

@@ -24,8 +24,9 @@ class Form:
     """What the training data looks like, and so what all other signals are made to look like."""
 
     shape: tuple[int, ...]
+    low: float
     top: float
-    """The largest value to expect, which tells 0–1 from 0–255 and from 16-bit data."""
+    """The range of values to expect, which tells 0–1 from 0–255 and from 16-bit data."""
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import simplejpeg
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 MAX_PIXELS = 64_000_000
@@ -16,6 +17,8 @@ EXTENSIONS = (
     *(".tif", ".tiff", ".webp", ".jp2"),
 )
 _QUARTER_TURNS = (5, 6, 7, 8)
+_SMALL_FILE = 2**15
+_METADATA_MARKER = b"\xff\xe1"
 
 
 class Picture(NamedTuple):
@@ -36,7 +39,7 @@ def decode_all(files: Sequence[str], size: tuple[int, ...] | None, largest: int)
     with warnings.catch_warnings(action="ignore"):  # Pillow warns of odd metadata, and of sizes that we refuse.
         for file in files:
             try:
-                pictures.append(_decode(file, size, largest))
+                pictures.append(_plain_jpeg(file, size, largest) or _decode(file, size, largest))
             except UnidentifiedImageError:
                 pictures.append(Picture(problem="it is empty, damaged or not an image"))
             except Exception as error:  # Each of Pillow's decoders raises types of its own.
@@ -54,14 +57,31 @@ def resize(pixels: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
 
 def upright_pixels(image: Image.Image) -> np.ndarray:
     """Height×width×channels, with one channel or three, and with transparency laid on white."""
-    if image.format != "JPEG" or image.info.keys() & {"exif", "xmp"}:  # Looking costs as much as a small JPEG.
-        image = ImageOps.exif_transpose(image)
+    image = ImageOps.exif_transpose(image)
     if not image.mode.startswith(("I", "F")):
         if image.has_transparency_data:
             image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
         if image.mode not in ("L", "RGB"):
             image = image.convert("L" if image.mode == "1" else "RGB")
     return np.atleast_3d(np.asarray(image))
+
+
+def _plain_jpeg(file: str, size: tuple[int, ...] | None, largest: int) -> Picture | None:
+    """A small JPEG without metadata. Pillow gives the same pixels, but spends most of its time on the header."""
+    if not file.lower().endswith((".jpg", ".jpeg")):
+        return None
+    with open(file, "rb", buffering=0) as stream:  # noqa: PTH123 (a Path costs as much as reading the file)
+        content = stream.read(_SMALL_FILE)
+    if len(content) == _SMALL_FILE or _METADATA_MARKER in content or not content.endswith(b"\xff\xd9"):
+        return None
+    try:
+        height, width, colours, _ = simplejpeg.decode_jpeg_header(content)
+        if colours not in ("YCbCr", "Gray") or height * width > largest:
+            return None
+        pixels = simplejpeg.decode_jpeg(content, "GRAY" if colours == "Gray" else "RGB", strict=True)
+    except (ValueError, KeyError):
+        return None
+    return Picture(pixels.shape, resize(pixels, size) if size else pixels)
 
 
 def _decode(file: str, size: tuple[int, ...] | None, largest: int) -> Picture:

@@ -10,7 +10,7 @@ from trainables.data.labels import Labelling, labelling
 from trainables.data.messages import counted, some
 from trainables.data.origin import Form, Origin, Rows
 from trainables.data.settings import DatasetSettings
-from trainables.data.signals import compact, value_range
+from trainables.data.signals import compact, other_units, value_range
 from trainables.data.splitting import carve, content_hashes, stratified_order
 from trainables.errors import InputError
 from trainables.frozen import digest
@@ -52,16 +52,18 @@ class Prepared:
 
 
 def form_of(dataset: Dataset) -> Form:
-    return Form(dataset.shape, float(np.float32(dataset.offset + 1 / dataset.scale)))
+    return Form(dataset.shape, dataset.offset, float(np.float32(dataset.offset + 1 / dataset.scale)))
 
 
 def prepare(origin: Origin, settings: DatasetSettings) -> Prepared:
     """Decode everything but the origin's own test part, and carve the splits that it lacks."""
     parts = {"train": origin.parts["train"](None)}
-    form = Form(parts["train"].signals.shape[1:], value_range(parts["train"].signals)[1])
+    form = Form(parts["train"].signals.shape[1:], *value_range(parts["train"].signals))
     parts |= {split: origin.parts[split](form) for split in SEARCH_SPLITS[1:] if split in origin.parts}
     labels = labelling([rows for split, rows in parts.items() if split != "unlabelled"], origin.name, settings)
     notes = list(dict.fromkeys(note for rows in parts.values() for note in rows.notes))
+    for split in SEARCH_SPLITS[1:]:
+        notes += other_units(parts[split].signals, form, f"The {split} split") if split in parts else []
 
     # One type for all, or equal signals in two splits would hash apart.
     dtype = np.result_type(*(rows.signals for rows in parts.values()))
@@ -95,6 +97,7 @@ def prepare_test(origin: Origin, settings: DatasetSettings, trained: Prepared) -
     targets = Labelling(dataset.classes, dataset.outputs).targets(rows)
     known = targets >= 0 if dataset.classes else np.ones(len(targets), bool)
     notes = [f"Test split: {note}" for note in rows.notes]
+    notes += other_units(rows.signals, form_of(dataset), "The test split")
     if not known.all():
         strangers = some([f"'{name}'" for name in np.unique(rows.labels[~known])])
         if not known.any():

@@ -9,11 +9,12 @@ from trainables.data.cache import cached, stamp
 from trainables.data.dataset import Split
 from trainables.data.files import existing, listing
 from trainables.data.formats.cube import open_cube
+from trainables.data.formats.delimited import TABLES
 from trainables.data.formats.folders import open_folders, unwrapped
 from trainables.data.formats.idx import is_idx, open_idx
 from trainables.data.formats.named import NAMES, known_name, open_named
 from trainables.data.formats.npz import open_npz
-from trainables.data.formats.table import TABLES, open_table
+from trainables.data.formats.table import open_table
 from trainables.data.formats.torch_dataset import open_torch
 from trainables.data.origin import Origin
 from trainables.data.prepare import SEARCH_SPLITS, Prepared, prepare, prepare_test, repeats

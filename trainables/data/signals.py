@@ -14,6 +14,7 @@ MAX_VALUES = 2**20
 MAX_BYTES = 16 * 2**30
 """Of one decoded split."""
 
+_FAR = 20  # Training ranges. Values this far out are in other units, not outliers.
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
@@ -58,7 +59,7 @@ def in_units(signals: np.ndarray, form: Form | None) -> np.ndarray:
     if signals.ndim < 4:
         return compact(signals)
     low, high = float(signals.min()), float(signals.max())
-    if signals.dtype.kind == "f" and low >= 0 and high <= 1 and (form is None or 1 < form.top <= 255):
+    if signals.dtype.kind in "bf" and low >= 0 and high <= 1 and (form is None or _within_bytes(form)):
         tolerance = 0.07 if signals.dtype == np.float16 else 1e-4
         levels = np.multiply(signals, 255, dtype=np.float32)
         # Values that are all nearly zero lie near a level without ever having been bytes.
@@ -67,9 +68,20 @@ def in_units(signals: np.ndarray, form: Form | None) -> np.ndarray:
         if form is not None and form.top > 127:
             return compact(levels)
     signals = compact(signals)
-    if form is not None and form.top <= 1 < high and signals.dtype == np.uint8:
+    if form is not None and form.low >= 0 and form.top <= 1 < high and signals.dtype == np.uint8:
         return signals / np.float32(255)
     return signals
+
+
+def other_units(signals: np.ndarray, form: Form, where: str) -> list[str]:
+    """A message if the values are far from any that training saw."""
+    low, high = float(signals.min()), float(signals.max())
+    if max(high - form.low, form.top - low) <= _FAR * (form.top - form.low):
+        return []
+    return [
+        f"{where} has values from {low:g} to {high:g}, but the training signals lie between "
+        f"{form.low:g} and {form.top:g}. Convert it to the same units."
+    ]
 
 
 def recolour(signals: np.ndarray, form: Form | None) -> tuple[np.ndarray, list[str]]:
@@ -97,6 +109,10 @@ def value_range(signals: np.ndarray) -> tuple[float, float]:
         if low >= 0 and white / 2 < high <= white and high - low > white / 4:
             return 0.0, white
     return low, high
+
+
+def _within_bytes(form: Form) -> bool:
+    return form.low >= 0 and 1 < form.top <= 255
 
 
 def _blocks(signals: np.ndarray) -> Iterator[np.ndarray]:

@@ -8,17 +8,17 @@ import numpy as np
 from trainables.data.dataset import Dataset
 from trainables.data.files import existing, walk
 from trainables.data.formats.arrays import array_rows
+from trainables.data.formats.delimited import DELIMITERS, TABLES, lines, read_text
 from trainables.data.formats.npz import array_keys, key_meaning, load_array
-from trainables.data.formats.table import DELIMITERS, TABLES, lines, read_entries, read_text
+from trainables.data.formats.table import read_entries
 from trainables.data.images import image_rows
 from trainables.data.messages import some
 from trainables.data.prepare import form_of
 from trainables.data.settings import DatasetSettings
-from trainables.data.signals import check_numbers
+from trainables.data.signals import check_numbers, other_units
 from trainables.errors import InputError
 
 _ARRAYS = (".npy", ".npz")
-_FAR = 20  # Training ranges. Values this far out are in other units, not outliers.
 
 
 def read_signals(path: str, dataset: Dataset, settings: DatasetSettings) -> tuple[list[str], np.ndarray]:
@@ -33,12 +33,8 @@ def read_signals(path: str, dataset: Dataset, settings: DatasetSettings) -> tupl
     else:
         names, files, places = _image_files(found)
         signals = image_rows(files, [""] * len(files), places, str(found), settings, form).signals
-    low, high = float(signals.min()), float(signals.max())
-    if max(abs(value - dataset.offset) * dataset.scale for value in (low, high)) > _FAR:
-        raise InputError(
-            f"{found} has values from {low:g} to {high:g}, but the training signals lay between "
-            f"{dataset.offset:g} and {form.top:g}. Convert it to the same units."
-        )
+    if problems := other_units(signals, form, str(found)):
+        raise InputError(problems[0])
     return names, signals
 
 

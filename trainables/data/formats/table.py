@@ -1,24 +1,20 @@
 """A CSV or TSV of image paths, with labels and splits, as a spreadsheet saves it."""
 
-import csv
-import io
+import os
 import re
 import unicodedata
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
 
+from trainables.data.formats.delimited import DELIMITERS, Line, lines, read_text
 from trainables.data.images import image_rows
-from trainables.data.messages import reading, some
+from trainables.data.messages import some
 from trainables.data.origin import Origin, Part, split_named
 from trainables.data.picture import EXTENSIONS
 from trainables.data.settings import DatasetSettings
 from trainables.errors import InputError
-
-TABLES = (".csv", ".tsv", ".txt")
-DELIMITERS = ",;\t"
 
 _HEADINGS = {  # In order of preference.
     "path": ("path", "filepath", "imagepath", "imgpath", "file", "filename", "imagefile", "image", "img", "imagename"),
@@ -26,8 +22,6 @@ _HEADINGS = {  # In order of preference.
     "split": ("split", "set", "subset", "partition", "usage"),
 }
 _PREAMBLE = 50  # Rows within which the table must begin.
-
-Line = tuple[int, list[str]]
 
 
 @dataclass(frozen=True)
@@ -71,7 +65,7 @@ def read_entries(path: Path, *, labelled: bool) -> tuple[list[Entry], list[str]]
     header = headed[1] if headed else []
     width = max(len(header), len(first[1]) if not headed else 0, max(columns.values()) + 1)
     skipped = [f"line {number}" for number, _ in (above[:-1] if headed else above)]
-    entries, missing = [], []
+    folder, entries, missing = str(path.parent), [], []
     for number, cells in lines(text, delimiter, path):
         if number < first[0] or cells == header:
             continue
@@ -84,37 +78,22 @@ def read_entries(path: Path, *, labelled: bool) -> tuple[list[Entry], list[str]]
         written = cell["path"]
         if written.startswith("#") and not _is_image(written):
             skipped.append(f"line {number}")
-        elif file := _locate(written, path.parent):
+        elif file := _locate(written, folder):
             entries.append(Entry(number, written, file, cell.get("label", ""), cell.get("split", "train")))
         else:
             missing.append(f"\n  line {number}: {written or '(no path)'}")
     if missing:
         raise InputError(
-            f"{path} names files that do not exist (paths count from {path.parent}). "
-            f"Correct or remove:{''.join(missing)}"
+            f"{path} names files that do not exist (paths count from {folder}). Correct or remove:{''.join(missing)}"
         )
     unused = [heading for column, heading in enumerate(header) if heading and column not in columns.values()]
-    notes = [f"Skipped in {path}: {some(skipped + [f'column {heading!r}' for heading in unused], 10)}."]
-    return entries, notes if skipped or unused else []
-
-
-def read_text(path: Path) -> str:
-    with reading(path, "Save it as CSV UTF-8."):
-        return path.read_text(encoding="utf-8-sig")
-
-
-def lines(text: str, delimiter: str, path: Path) -> Iterator[Line]:
-    """The rows that are not blank, with their line numbers, and without padding or empty cells at the end."""
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    number = 1
-    with reading(path, "Look for a quote that is not closed."):
-        for row in reader:
-            cells = [cell.strip() for cell in row]
-            while cells and not cells[-1]:
-                cells.pop()
-            if cells:
-                yield number, cells
-            number = reader.line_num + 1
+    skipped += [f"column '{heading}'" for heading in unused]
+    notes = [f"Skipped in {path}: {some(skipped, 10)}."] if skipped else []
+    if headed and "label" in columns and "label" not in _named(headed, path):
+        notes.append(
+            f"Line {headed[0]} of {path} is read as the header, with '{header[columns['label']]}' as the label."
+        )
+    return entries, notes
 
 
 def _is_image(cell: str) -> bool:
@@ -125,7 +104,7 @@ def _beginning(text: str, path: Path) -> tuple[str, list[Line], Line]:
     """The delimiter, the rows above the first that names an image, and that row."""
     found = []
     for delimiter in DELIMITERS:
-        rows = list(islice(lines(text, delimiter, path), _PREAMBLE))
+        rows = list(islice(lines(text, delimiter, path, strict=False), _PREAMBLE))
         starts = [index for index, (_, cells) in enumerate(rows) if any(map(_is_image, cells))]
         if starts:
             # A wrong delimiter leaves most rows in one piece, or cuts their paths apart.
@@ -176,15 +155,12 @@ def _columns(header: Line | None, first: Line, path: Path, *, labelled: bool) ->
     return columns
 
 
-def _locate(written: str, folder: Path) -> str | None:
+def _locate(written: str, folder: str) -> str | None:
     """The file, also where the table was made on a system with other separators or other encodings of accents."""
     for spelling in (written, *(unicodedata.normalize(form, written.replace("\\", "/")) for form in ("NFC", "NFD"))):
-        try:
-            file = folder / (Path(spelling).expanduser() if spelling.startswith("~/") else spelling)
-            if file.is_file():
-                return str(file)
-        except OSError:  # Too long, or in a folder that is closed to us.
-            return None
+        # Unlike pathlib, os.path is quick enough to call for every row, and answers no to a path that is not valid.
+        if os.path.isfile(file := os.path.join(folder, os.path.expanduser(spelling))):  # noqa: PTH111, PTH113, PTH118
+            return file
     return None
 
 
