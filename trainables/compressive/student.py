@@ -1,0 +1,120 @@
+"""The stages that move a teacher's knowledge into the student (Algorithm 1, lines 15 to 20)."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from trainables.batches import Batch
+from trainables.compressive.measurement import Shape
+from trainables.compressive.networks import chain
+from trainables.compressive.teacher import TrainTeacher, imitate, started
+from trainables.job import Job
+from trainables.loop import fit, size
+from trainables.settings import Schedule
+from trainables.stage import Output, Stage, Training
+
+
+@dataclass(frozen=True)
+class TransferSensing(Stage):
+    """Eq. 5: the linear sensor E imitates the teacher's measurements."""
+
+    kind = "sensing"
+    teacher: TrainTeacher
+    schedule: Schedule
+
+    def train(self, job: Job) -> Training:
+        student = chain(sensing=job.build("sensing", self.teacher.autoencoder.codec.sensor))
+        error = yield from imitate(job, student, self.teacher.frozen(job)[:1], self.schedule)
+        return Output(student.state_dict(), {"error": error})
+
+
+@dataclass(frozen=True)
+class TransferSynthesis(Stage):
+    """Eq. 6: E and a copy of the teacher's decoder imitate the teacher's features."""
+
+    kind = "synthesis"
+    teacher: TrainTeacher
+    sensing: TransferSensing | None
+    schedule: Schedule
+
+    def train(self, job: Job) -> Training:
+        codec = self.teacher.autoencoder.codec
+        decoder = started(job, chain(synthesis=job.build("synthesis", codec.decoder)), self.teacher)[0]
+        student = started(job, chain(sensing=job.build("sensing", codec.sensor), synthesis=decoder), self.sensing)
+        error = yield from imitate(job, student, self.teacher.frozen(job)[:2], self.schedule)
+        return Output(student.state_dict(), {"error": error})
+
+
+@dataclass(frozen=True)
+class StorePredictions(Stage):
+    """The teacher's outputs for each row as distillation will see it in each epoch, computed once for every λ."""
+
+    kind = "predictions"
+    teacher: TrainTeacher
+    stored_epochs: int
+
+    @property
+    def epochs(self) -> int:
+        return max(1, self.stored_epochs)
+
+    def train(self, job: Job) -> Training:
+        teacher, rows = self.teacher.frozen(job), torch.arange(len(job.train), device=job.device)
+        for epoch in range(len(job.state), self.stored_epochs):
+            views = job.augmented(epoch, Distil.kind)
+            with job.autocast():
+                job.state[str(epoch)] = torch.cat([teacher(views[chunk]) for chunk in rows.split(job.train.chunk)])
+            yield from job.pause(dict)
+        if self.setup.labelled < self.setup.rows:
+            return Output(job.state | {"labels": job.predict(teacher, job.train).argmax(1)[self.setup.labelled :]})
+        return Output(job.state)
+
+
+@dataclass(frozen=True)
+class Distil(Stage):
+    """Eq. 7 and 12: the whole student learns the task, and λ times the teacher's predictions."""
+
+    kind = "distil"
+    prunable = True
+    teacher: TrainTeacher
+    transferred: TransferSynthesis | TransferSensing | None
+    predictions: StorePredictions
+    schedule: Schedule
+    weight: float
+    task_from_teacher: bool
+
+    def untrained(self, job: Job) -> nn.Sequential:
+        codec = self.teacher.autoencoder.codec
+        sensing, synthesis = job.build("sensing", codec.sensor), job.build("synthesis", codec.decoder)
+        return chain(sensing=sensing, synthesis=synthesis, task=self.teacher.classifier.untrained(job))
+
+    def train(self, job: Job) -> Training:
+        student = started(job, self.untrained(job), self.transferred)
+        if self.task_from_teacher:
+            started(job, student[2:], self.teacher)
+        teacher = self.teacher.frozen(job)
+        stored = {name: tensor.to(job.device) for name, tensor in job.tensors(self.predictions).items()}
+        targets = torch.cat([job.train.targets, stored["labels"]]) if "labels" in stored else job.train.targets
+
+        def loss(batch: Batch) -> Tensor:
+            outputs = student(batch.signals)
+            value = job.task.loss(outputs, targets[batch.rows])
+            if not self.weight:
+                return value
+            known = stored.get(str(batch.epoch))
+            taught = teacher(batch.signals) if known is None else known[batch.rows]
+            return value + self.weight * job.task.distillation(outputs, taught)
+
+        score = yield from fit(job, student, self.schedule, loss)
+        about = {f"teacher_{name}": value for name, value in job.metrics(self.teacher).items()}
+        return student_output(job, student, score, self.teacher.autoencoder.codec.measurement, about)
+
+    def networks(self, job: Job) -> dict[str, nn.Module]:
+        return {"student": started(job, self.untrained(job), self), "teacher": self.teacher.frozen(job)}
+
+
+def student_output(job: Job, student: nn.Module, score: float, measurement: Shape, more: dict[str, float]) -> Output:
+    count = math.prod(measurement)
+    metrics = {"score": score, "student_size": size(student), "measurements": count}
+    return Output(student.state_dict(), metrics | {"measurement_rate": count / math.prod(job.setup.data.shape)} | more)

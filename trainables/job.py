@@ -1,0 +1,142 @@
+"""One stage on one device: its data, its parents' outputs, its random numbers and its checkpoint."""
+
+import time
+from collections.abc import Callable, Generator, Mapping
+from functools import cached_property
+from typing import TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from trainables.batches import Augmented, Signals
+from trainables.frozen import digest
+from trainables.stage import Stage, Tensors
+from trainables.store import Checkpoint, Curve, Manifest, Store
+from trainables.tasks import Task, task_for
+
+Network = TypeVar("Network", bound=nn.Module)
+CHECKPOINT_SECONDS = 30.0
+
+
+class Job:
+    """``manifests`` holds the outputs of the stage's ancestors, and its own once it is trained."""
+
+    def __init__(self, stage: Stage, store: Store, manifests: Mapping[str, Manifest], device: str = "cpu") -> None:
+        self.stage, self.store, self.manifests, self.device = stage, store, manifests, torch.device(device)
+        self.setup = stage.setup
+        self.curve: Curve = []
+        self.state: Tensors = {}
+        """What a checkpoint holds. After a restart it starts as the last checkpoint left it."""
+        self._started = self._saved = time.monotonic()
+
+    def run(self) -> Generator[None, None, Manifest]:
+        """Train from the last checkpoint, if any, and store the output. Closing this early leaves a checkpoint."""
+        if found := self.store.checkpoint(self.stage.key, self._progress().parents):
+            checkpoint, self.state = found
+            self.curve = list(checkpoint.curve)
+            self._started -= checkpoint.seconds
+        output = yield from self.stage.train(self)
+        return self.store.commit(self.stage, output, self._progress())
+
+    def pause(self, state: Callable[[], Tensors]) -> Generator[None, None, None]:
+        """End an epoch. ``state`` is called if a checkpoint is due, or if the stage is stopped here."""
+        if time.monotonic() - self._saved >= CHECKPOINT_SECONDS:
+            self._save(state())
+        try:
+            yield
+        except GeneratorExit:
+            self._save(state())
+            raise
+
+    @cached_property
+    def train(self) -> Signals:
+        return self._signals("train", self.setup.rows, self.setup.labelled)
+
+    @cached_property
+    def validation(self) -> Signals:
+        return self._signals("validation", None, None)
+
+    @cached_property
+    def task(self) -> Task:
+        return task_for(self.setup, self.train.targets)
+
+    def hidden_labels(self) -> Tensor:
+        """The labels that ``labelled_fraction`` hid. They are for reporting, and must never reach a loss."""
+        return self._signals("train", 0, None).targets[self.setup.labelled :]
+
+    def tensors(self, stage: Stage) -> Tensors:
+        return self.store.tensors(self.manifests[stage.key])
+
+    def metrics(self, stage: Stage) -> dict[str, float]:
+        return self.manifests[stage.key].metrics
+
+    def seed(self, *purpose: object, kind: str | None = None) -> int:
+        """A seed that depends on the stage's kind and not on its key, so that sibling candidates are paired."""
+        return int(digest([self.setup.seed, kind or self.stage.kind, *purpose])[:15], 16)
+
+    def augmented(self, epoch: int, kind: str | None = None) -> Augmented:
+        """The training signals as a stage of this kind sees them in this epoch."""
+        generator = torch.Generator().manual_seed(self.seed("views", epoch, kind=kind))
+        return self.train.augmented(self.setup.shift, generator)
+
+    def build(self, name: str, make: Callable[[], Network]) -> Network:
+        """Make a network on the device. Its random start does not depend on what was made before it."""
+        torch.manual_seed(self.seed("start", name))
+        network = make().to(self.device)
+        for module in network.modules():
+            if isinstance(module, nn.Conv2d | nn.ConvTranspose2d):
+                module.weight.data = module.weight.data.contiguous(memory_format=torch.channels_last)
+        return network
+
+    def autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.setup.precision == "bfloat16")
+
+    def predict(self, network: nn.Module, signals: Signals) -> Tensor:
+        network.eval()
+        with torch.no_grad(), self.autocast():
+            return torch.cat([network(batch.signals) for batch in signals.plain()])
+
+    def score(self, network: nn.Module) -> float:
+        return self.task.score(self.predict(network, self.validation), self.validation.targets)
+
+    def _signals(self, name: str, rows: int | None, labelled: int | None) -> Signals:
+        split = self.store.split(self.setup.data, name)
+        arrays = split.signals[:rows], split.targets[:labelled]
+        return Signals(self.setup.data, *(torch.from_numpy(array).to(self.device) for array in arrays))
+
+    def _progress(self) -> Checkpoint:
+        parents = parent_digests(self.stage, self.manifests)
+        return Checkpoint(parents=parents, curve=self.curve, seconds=time.monotonic() - self._started)
+
+    def _save(self, state: Tensors) -> None:
+        self.store.save_checkpoint(self.stage.key, self._progress(), self.state | state)
+        self._saved = time.monotonic()
+
+
+def stored_job(stage: Stage, store: Store, device: str = "cpu") -> Job | None:
+    """A job that can read a trained stage, or None if the stage or one that it needs is not stored."""
+    manifests: dict[str, Manifest] = {}
+    for key, step in stage.lineage.items():
+        if not (found := store.find(key, parent_digests(step, manifests))):
+            return None
+        manifests[key] = found
+    return Job(stage, store, manifests, device)
+
+
+def parent_digests(stage: Stage, manifests: Mapping[str, Manifest]) -> dict[str, str]:
+    return {parent.key: manifests[parent.key].digest for parent in stage.parents}
+
+
+def train_here(stage: Stage, store: Store, device: str = "cpu") -> Job:
+    """Train a stage and whatever it lacks in this process, with no Ray: for a debugger or a bare GPU machine."""
+    manifests: dict[str, Manifest] = {}
+    for key, step in stage.lineage.items():
+        found = store.find(key, parent_digests(step, manifests))
+        running = Job(step, store, manifests, device).run()
+        while found is None:
+            try:
+                next(running)
+            except StopIteration as end:
+                found = end.value
+        manifests[key] = found
+    return Job(stage, store, manifests, device)

@@ -1,0 +1,121 @@
+"""The one training loop."""
+
+import math
+from collections.abc import Callable, Generator
+
+import torch
+from torch import Tensor, nn
+
+from trainables.batches import Batch
+from trainables.errors import DivergedError
+from trainables.job import Job
+from trainables.settings import Schedule
+from trainables.stage import Tensors
+
+_DROPS = {"steps": (1 / 2, 3 / 4), "early_steps": (2 / 13, 9 / 13)}
+_WARM_UP = 0.2
+_TRANSPOSED = (nn.ConvTranspose1d, nn.ConvTranspose2d, nn.ConvTranspose3d)
+
+
+def fit(
+    job: Job,
+    network: nn.Module,
+    schedule: Schedule,
+    loss: Callable[[Batch], Tensor],
+    *,
+    error: Callable[[], float] | None = None,
+    rows: Tensor | None = None,
+    first_epoch: int = 0,
+) -> Generator[None, None, float]:
+    """Minimise ``loss``, leave the best epoch's weights in ``network``, and return that epoch's validation score.
+
+    The score is the task's, unless ``error`` gives a number to minimise. ``rows`` limits training to some rows.
+    A stage that calls this several times numbers its epochs on from ``first_epoch``.
+    """
+    rows = torch.arange(len(job.train), device=job.device) if rows is None else rows
+    # The remainder is spread over the batches, so batch norm never meets a lone signal.
+    steps = max(1, len(rows) // schedule.batch)
+    learnt = [parameter for parameter in network.parameters() if parameter.requires_grad]
+    optimiser = torch.optim.Adam(learnt, weight_decay=schedule.weight_decay, fused=True)
+    limited = _units(network) if schedule.max_norm else []
+    sign = 1 if error is None and job.task.maximise else -1
+    best: Tensors = {}
+
+    def state() -> Tensors:
+        moments = optimiser.state_dict()["state"]
+        flat = {f"{index}.{name}": value for index, held in moments.items() for name, value in held.items()}
+        return prefixed("network", network.state_dict()) | prefixed("best", best) | prefixed("adam", flat)
+
+    if len(job.curve) > first_epoch:
+        best = part("best", job.state)
+        network.load_state_dict(part("network", job.state))
+        _restore(optimiser, learnt, part("adam", job.state))
+
+    for epoch in range(len(job.curve), first_epoch + schedule.epochs):
+        # Seeding each epoch afresh means that a checkpoint needs no random state.
+        torch.manual_seed(job.seed("epoch", epoch))
+        views, total = job.augmented(epoch), torch.zeros((), device=job.device)
+        network.train()
+        for step, chosen in enumerate(rows[torch.randperm(len(rows)).to(job.device)].tensor_split(steps)):
+            done = (epoch - first_epoch + (step + 0.5) / steps) / schedule.epochs
+            optimiser.param_groups[0]["lr"] = rate_at(schedule, done)
+            with job.autocast():
+                value = loss(Batch(views[chosen], chosen, epoch))
+            optimiser.zero_grad()
+            value.backward()
+            optimiser.step()
+            total += value.detach()
+            for weight, unit in limited:
+                weight.data.renorm_(2, unit, schedule.max_norm)
+
+        network.eval()
+        mean, score = float(total) / steps, error() if error else job.score(network)
+        if not math.isfinite(mean + score):
+            raise DivergedError(f"{job.stage.kind} diverged in epoch {epoch + 1}. Lower its rate or its loss weights.")
+        if all(sign * score >= sign * past["score"] for past in job.curve[first_epoch:]):
+            best = {name: tensor.clone() for name, tensor in network.state_dict().items()}
+        job.curve.append({"loss": mean, "score": score})
+        # The last epoch does not pause: there is nothing left to save by stopping, and the output is due.
+        if epoch + 1 < first_epoch + schedule.epochs:
+            yield from job.pause(state)
+
+    network.load_state_dict(best)
+    return sign * max(sign * past["score"] for past in job.curve[first_epoch:])
+
+
+def rate_at(schedule: Schedule, done: float) -> float:
+    """The learning rate when a share ``done`` of the steps has passed."""
+    if schedule.decay == "one_cycle":
+        return schedule.rate * min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
+    return schedule.rate * 0.1 ** sum(done >= drop for drop in _DROPS[schedule.decay])
+
+
+def prefixed(prefix: str, tensors: Tensors) -> Tensors:
+    return {f"{prefix}.{name}": tensor for name, tensor in tensors.items()}
+
+
+def part(prefix: str, tensors: Tensors) -> Tensors:
+    return {name[len(prefix) + 1 :]: tensor for name, tensor in tensors.items() if name.startswith(f"{prefix}.")}
+
+
+def size(network: nn.Module) -> int:
+    return sum(parameter.numel() for parameter in network.parameters())
+
+
+def _units(network: nn.Module) -> list[tuple[Tensor, int]]:
+    """Each learnt weight, with the dimension that counts its output units."""
+    return [
+        (weight, int(isinstance(module, _TRANSPOSED)))
+        for module in network.modules()
+        for weight in module.parameters(recurse=False)
+        if weight.requires_grad and weight.ndim > 1
+    ]
+
+
+def _restore(optimiser: torch.optim.Optimizer, learnt: list[nn.Parameter], moments: Tensors) -> None:
+    for name, value in moments.items():
+        index, moment = name.split(".")
+        parameter = learnt[int(index)]
+        # The fused kernel walks raw memory, so a moment must be laid out as its parameter is.
+        held = value.to(parameter.device) if moment == "step" else torch.empty_like(parameter).copy_(value)
+        optimiser.state[parameter][moment] = held

@@ -1,0 +1,18 @@
+"""What a worker says about the stage that it runs."""
+
+from typing import Literal
+
+from trainables.frozen import Frozen
+from trainables.store import Manifest
+
+
+class Report(Frozen):
+    epoch: int = 0
+    scores: tuple[float, ...] = ()
+    seconds: float = 0
+    """Spent in this attempt."""
+    manifest: Manifest | None = None
+    """Set once the output is stored."""
+    failure: Literal["diverged", "error", "damaged", "lost", "fatal"] | None = None
+    """A damaged parent and a lost worker are tried again. A fatal failure would hit every stage, so it ends the run."""
+    error: str = ""

@@ -1,0 +1,54 @@
+"""Settings that every method has. Nothing here imports torch, so that ``--help`` is instant."""
+
+from collections.abc import Mapping
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import Field
+
+from trainables.data.dataset import Dataset
+from trainables.frozen import Frozen, Real, Whole
+
+Epochs = Annotated[Whole, Field(ge=1, le=100_000)]
+ImportPath = Annotated[str, Field(pattern=r"^[\w.]+(:\w+)?$")]
+
+
+class Schedule(Frozen):
+    """How one stage is optimised with Adam."""
+
+    epochs: Epochs = 8
+    """Passes over the training data."""
+    batch: Whole = Field(64, ge=2)
+    """Signals per step."""
+    rate: Real = Field(0.01, gt=0)
+    """The highest learning rate."""
+    decay: Literal["one_cycle", "steps", "early_steps"] = "one_cycle"
+    """one_cycle; steps (÷10 at 1/2 and 3/4 of the epochs); early_steps (÷10 at 2/13 and 9/13)."""
+    weight_decay: Real = Field(0, ge=0)
+    """The L2 penalty."""
+    max_norm: Real = Field(0, ge=0)
+    """The largest norm of one output unit's weights; 0 for no limit."""
+
+    @property
+    def schedule(self) -> "Schedule":
+        """These fields alone, without those that a subclass adds for other stages."""
+        return Schedule(**{name: getattr(self, name) for name in Schedule.model_fields})
+
+
+class Settings(Frozen):
+    """The base of a method's settings. Every field can be searched. The defaults are the ``quick`` recipe."""
+
+    recipes: ClassVar[Mapping[str, Mapping[str, object]]] = {}
+    """What each other recipe changes, by dotted key."""
+    contrasts: ClassVar[tuple[str, ...]] = ()
+    """Keys whose every value sends its best candidate to confirmation."""
+    symbols: ClassVar[Mapping[str, str]] = {"method": ""}
+    """What stands before a key's value in a candidate's short name."""
+
+    method: ImportPath = "mclwp"
+    """mclwp, mclwp_s, mcl, mclwop, random_sensing, uncompressed, or your own as package.module:NAME."""
+    epochs: Epochs | None = None
+    """One number of epochs for every stage (T excepted), for smoke runs."""
+
+    def alternatives(self, data: Dataset) -> dict[str, list[str]]:
+        """The keys whose value stands for several, once the data is known. They are searched."""
+        return {}

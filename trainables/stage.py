@@ -1,0 +1,111 @@
+"""The stage contract: a frozen value whose key covers everything that can affect its output."""
+
+from collections.abc import Generator
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import TYPE_CHECKING, ClassVar, Literal
+
+import torch
+from torch import Tensor, nn
+
+from trainables.code import code_digest
+from trainables.data.dataset import Dataset
+from trainables.frozen import Frozen, digest
+
+if TYPE_CHECKING:
+    from trainables.job import Job
+
+Precision = Literal["float32", "bfloat16"]
+Tensors = dict[str, Tensor]
+
+
+class Setup(Frozen):
+    """What every stage is given besides its own settings."""
+
+    data: Dataset
+    rows: int
+    """How many signals it sees: the training split in order, then the unlabelled split."""
+    labelled: int
+    """How many of those, from the first, keep their labels."""
+    seed: int
+    precision: Precision
+    shift: float = 0.0
+    """The largest random shift, as a share of each side."""
+    error: Literal["squared", "absolute"] = "squared"
+    """The loss for regression."""
+    salt: str = ""
+    """Changes keys and nothing else, to stop candidates from sharing."""
+
+    def but(self, **changes: object) -> "Setup":
+        return self.model_copy(update=changes)
+
+
+@dataclass(frozen=True)
+class Output:
+    """What a finished stage leaves.
+
+    A candidate's last stage reports ``score`` and ``student_size``, and ``teacher_score`` and ``teacher_size`` if it
+    has a teacher. Any other metric is logged under its own name.
+    """
+
+    tensors: Tensors
+    metrics: dict[str, float] = field(default_factory=dict)
+
+
+Training = Generator[None, None, Output]
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One unit of training. Subclasses are frozen dataclasses of settings, numbers, text and parent stages."""
+
+    kind: ClassVar[str]
+    """Names the stage, and with the seed gives its random numbers."""
+    prunable: ClassVar[bool] = False
+    """Whether, as a candidate's last stage, it may be stopped for trailing others with the same parents."""
+
+    setup: Setup
+
+    def train(self, job: "Job") -> Training:
+        """Train, yielding after each epoch. It may read only this stage's fields, and what ``job`` has for them."""
+        raise NotImplementedError
+
+    def networks(self, job: "Job") -> dict[str, nn.Module]:
+        """The trained ``student``, and its ``teacher`` if any. A candidate's last stage defines this."""
+        raise NotImplementedError
+
+    @property
+    def epochs(self) -> int:
+        """How often ``train`` yields, at most."""
+        return int(self.schedule.epochs) if hasattr(self, "schedule") else 1
+
+    @property
+    def modules(self) -> tuple[str, ...]:
+        """The modules whose code trains it. What they import is followed."""
+        return (type(self).__module__,)
+
+    @cached_property
+    def parents(self) -> tuple["Stage", ...]:
+        return tuple(value for part in fields(self) if isinstance(value := getattr(self, part.name), Stage))
+
+    @cached_property
+    def code(self) -> str:
+        return code_digest(self.modules)
+
+    @cached_property
+    def key(self) -> str:
+        values = {part.name: _plain(getattr(self, part.name)) for part in fields(self)}
+        return f"{self.kind}-{digest([type(self).__qualname__, values, self.code, torch.__version__])[:20]}"
+
+    @cached_property
+    def lineage(self) -> dict[str, "Stage"]:
+        """This stage and all that it needs, by key, parents first."""
+        return {key: stage for parent in self.parents for key, stage in parent.lineage.items()} | {self.key: self}
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, Stage):
+        return value.key
+    if isinstance(value, Frozen):
+        return value.model_dump(mode="json")
+    return int(value) if isinstance(value, float) and value.is_integer() else value

@@ -1,0 +1,201 @@
+"""Stage outputs, checkpoints and data, addressed by content, on any file system that Arrow reads.
+
+stages/KEY/ATTEMPT.safetensors   the output's tensors
+stages/KEY/ATTEMPT.json          its manifest, written last; attempts sort by time, and the first valid one wins
+stages/KEY/checkpoint            where an unfinished stage continues from
+data/FINGERPRINT/NAME.npy        training and validation arrays; never the test split
+"""
+
+import hashlib
+import time
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import safetensors.torch
+from pyarrow import fs
+from pydantic import ValidationError
+
+from trainables.data.dataset import Dataset, Split
+from trainables.errors import InputError, RunError
+from trainables.frozen import Frozen
+from trainables.stage import Output, Stage, Tensors
+
+FORMAT = 1
+Curve = list[dict[str, float]]
+
+
+class DamagedError(RunError):
+    """A stored output is gone, or differs from its manifest."""
+
+
+class Manifest(Frozen):
+    format: int = FORMAT
+    key: str
+    attempt: str
+    digest: str
+    size: int
+    parents: dict[str, str]
+    """The digest of each parent's output, by key."""
+    metrics: dict[str, float]
+    curve: Curve
+    """The loss and the validation score after each epoch."""
+    seconds: float
+
+
+class Checkpoint(Frozen):
+    format: int = FORMAT
+    parents: dict[str, str]
+    curve: Curve
+    seconds: float
+    digest: str = ""
+
+
+class Store:
+    def __init__(self, location: str | Path) -> None:
+        remote = "://" in str(location)
+        self.location = str(location) if remote else str(Path(location).expanduser().resolve())
+        try:
+            self.files, self.root = (
+                fs.FileSystem.from_uri(location) if remote else (fs.LocalFileSystem(), self.location)
+            )
+        except (pa.ArrowException, OSError):
+            # Arrow's message repeats the URI, which may hold a secret.
+            raise InputError("store cannot be opened. Give a folder, or a URI such as s3://bucket/prefix.") from None
+
+    def __reduce__(self) -> tuple[type["Store"], tuple[str]]:
+        return Store, (self.location,)
+
+    def find(self, key: str, parents: Mapping[str, str] | None = None) -> Manifest | None:
+        """The first whole output of a stage; with ``parents``, only one that was trained from those outputs."""
+        for manifest in self.manifests(key):
+            if parents in (None, manifest.parents):
+                with suppress(DamagedError):
+                    self._verified(manifest)
+                    return manifest
+        return None
+
+    def manifests(self, key: str) -> Iterator[Manifest]:
+        """What a stage's manifests say, first writer first, without checking the tensors."""
+        for name in sorted(file.base_name for file in self.listing(f"stages/{key}") if file.extension == "json"):
+            with suppress(FileNotFoundError, ValidationError):
+                manifest = Manifest.model_validate_json(self._read(f"stages/{key}/{name}"))
+                if manifest.format == FORMAT:
+                    yield manifest
+
+    def tensors(self, manifest: Manifest) -> Tensors:
+        return safetensors.torch.load(self._verified(manifest))
+
+    def commit(self, stage: Stage, output: Output, progress: Checkpoint) -> Manifest:
+        """Store an output, and return the one that counts: another writer's, if that came first."""
+        content = serialise(output.tensors)
+        manifest = Manifest(
+            key=stage.key,
+            attempt=f"{time.time_ns():020d}-{uuid.uuid4().hex[:8]}",
+            digest=hashlib.sha256(content).hexdigest(),
+            size=len(content),
+            parents=progress.parents,
+            metrics=output.metrics,
+            curve=progress.curve,
+            seconds=progress.seconds,
+        )
+        stem = f"stages/{stage.key}/{manifest.attempt}"
+        self._write(f"{stem}.safetensors", content)
+        self._write(f"{stem}.json", manifest.model_dump_json().encode())
+        first = self.find(stage.key, progress.parents) or manifest
+        self._delete(f"stages/{stage.key}/checkpoint")
+        if first != manifest:
+            self._delete(f"{stem}.json")
+            self._delete(f"{stem}.safetensors")
+        return first
+
+    def save_checkpoint(self, key: str, checkpoint: Checkpoint, tensors: Tensors) -> None:
+        """One line of JSON, then safetensors: one file, so that it is replaced whole."""
+        content = serialise(tensors)
+        head = checkpoint.model_copy(update={"digest": hashlib.sha256(content).hexdigest()})
+        self._write(f"stages/{key}/checkpoint", head.model_dump_json().encode() + b"\n" + content)
+
+    def checkpoint(self, key: str, parents: Mapping[str, str]) -> tuple[Checkpoint, Tensors] | None:
+        with suppress(FileNotFoundError, ValidationError):
+            head, _, content = self._read(f"stages/{key}/checkpoint").partition(b"\n")
+            found = Checkpoint.model_validate_json(head)
+            if (found.format, found.parents, found.digest) == (FORMAT, parents, hashlib.sha256(content).hexdigest()):
+                return found, safetensors.torch.load(content)
+        return None
+
+    def put_data(self, data: Dataset, splits: Mapping[str, Split]) -> None:
+        """Store the arrays where workers find them. Unlabelled signals follow the training ones."""
+        train, validation = splits["train"], splits["validation"]
+        arrays = {
+            "train_signals": [train.signals, splits["unlabelled"].signals],
+            "train_targets": [train.targets],
+            "validation_signals": [validation.signals],
+            "validation_targets": [validation.targets],
+        }
+        stored = {file.base_name: file.size for file in self.listing(f"data/{data.fingerprint}")}
+        for name, parts in arrays.items():
+            if stored.get(f"{name}.npy", 0) <= sum(part.nbytes for part in parts):
+                shape = (sum(map(len, parts)), *parts[0].shape[1:])
+                with self._writing(f"data/{data.fingerprint}/{name}.npy") as stream:
+                    header = {"descr": parts[0].dtype.str, "fortran_order": False, "shape": shape}
+                    np.lib.format.write_array_header_1_0(stream, header)
+                    for part in filter(len, parts):
+                        stream.write(np.ascontiguousarray(part).data)
+
+    def split(self, data: Dataset, name: str) -> Split:
+        """Map ``train`` or ``validation`` into memory, so that the workers on a node share one copy."""
+        paths = (f"{self.root}/data/{data.fingerprint}/{name}_{part}.npy" for part in ("signals", "targets"))
+        return Split(*(self._array(path) for path in paths))
+
+    def listing(self, folder: str, recursive: bool = False) -> list[fs.FileInfo]:
+        selector = fs.FileSelector(f"{self.root}/{folder}", allow_not_found=True, recursive=recursive)
+        return list(self.files.get_file_info(selector))
+
+    def _array(self, path: str) -> np.ndarray:
+        if isinstance(self.files, fs.LocalFileSystem):
+            return np.load(path, mmap_mode="c")
+        with self.files.open_input_file(path) as stream:
+            return np.load(stream)
+
+    def _verified(self, manifest: Manifest) -> bytes:
+        with suppress(FileNotFoundError):
+            content = self._read(f"stages/{manifest.key}/{manifest.attempt}.safetensors")
+            if hashlib.sha256(content).hexdigest() == manifest.digest:
+                return content
+        raise DamagedError(
+            f"The stored stage {manifest.key} is missing or damaged. Run its search again to retrain it."
+        )
+
+    def _read(self, name: str) -> bytes:
+        with self.files.open_input_stream(f"{self.root}/{name}") as stream:
+            return bytes(stream.read())
+
+    def _write(self, name: str, content: bytes) -> None:
+        with self._writing(name) as stream:
+            stream.write(content)
+
+    @contextmanager
+    def _writing(self, name: str) -> Iterator[pa.NativeFile]:
+        partial = f"{name}.{uuid.uuid4().hex[:8]}.partial"
+        self.files.create_dir(f"{self.root}/{name.rpartition('/')[0]}")
+        try:
+            with self.files.open_output_stream(f"{self.root}/{partial}") as stream:
+                yield stream
+            self.files.move(f"{self.root}/{partial}", f"{self.root}/{name}")
+        except BaseException:
+            self._delete(partial)
+            raise
+
+    def _delete(self, name: str) -> None:
+        with suppress(FileNotFoundError):
+            self.files.delete_file(f"{self.root}/{name}")
+
+
+def serialise(tensors: Tensors) -> bytes:
+    # The copy also unties shared weights, which safetensors refuses.
+    return safetensors.torch.save(
+        {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
+    )

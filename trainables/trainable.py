@@ -1,0 +1,97 @@
+"""Any stage as a Ray Tune trainable. No other module of this package needs Ray."""
+
+import os
+import time
+import traceback
+from collections.abc import Generator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from ray import cloudpickle, tune
+
+from trainables.code import code_digest
+from trainables.errors import DivergedError, RunError
+from trainables.job import Job
+from trainables.report import Report
+from trainables.stage import Stage
+from trainables.store import DamagedError, Manifest, Store
+
+_STEP_SECONDS = 1.0
+
+
+@dataclass(frozen=True, repr=False)
+class Assignment:
+    stage: Stage
+    manifests: dict[str, Manifest]
+    store: Store
+    threads: int
+    device: str
+    watched: bool
+    """Whether it may be pruned, so that it must report after every epoch."""
+    environment: dict[str, str]
+
+
+class StageTrainable(tune.Trainable):
+    """Tune may run ``setup`` twice and never retries ``reset_config``, so the work starts in the first ``step``."""
+
+    _running: Generator[None, None, Manifest] | None = None
+
+    def reset_config(self, new_config: dict[str, Any]) -> bool:
+        self.cleanup()
+        return True
+
+    def cleanup(self) -> None:
+        if self._running:
+            with suppress(OSError):  # Without its checkpoint a stopped stage merely starts again.
+                self._running.close()
+        self._running = None
+
+    def step(self) -> dict[str, Any]:
+        try:
+            report = self._advance()
+        except DivergedError as error:
+            report = Report(failure="diverged", error=str(error))
+        except DamagedError as error:
+            report = Report(failure="damaged", error=str(error))
+        except RunError as error:
+            report = Report(failure="fatal", error=str(error))
+        except OSError as error:
+            advice = "Check the store's free space and access, then run the same command."
+            report = Report(failure="fatal", error=f"A worker could not use the store: {error}. {advice}")
+        except Exception as error:  # A user's network may raise anything, and that fails only what needs it.
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            report = Report(failure="error", error=f"{type(error).__name__}: {error} ({place.filename}:{place.lineno})")
+        return {"report": report.model_dump_json(), "done": bool(report.manifest or report.failure)}
+
+    def _advance(self) -> Report:
+        running = self._running or self._start(cloudpickle.loads(bytes.fromhex(self.config["assignment"])))
+        until, manifest = time.monotonic() + (0 if self._watched else _STEP_SECONDS), None
+        try:
+            while True:
+                next(running)
+                self._pauses += 1
+                if time.monotonic() >= until:
+                    break
+        except StopIteration as end:
+            manifest = end.value
+        scores = tuple(epoch["score"] for epoch in self._job.curve)
+        seconds = time.monotonic() - self._started
+        return Report(epoch=len(scores) or self._pauses, scores=scores, seconds=seconds, manifest=manifest)
+
+    def _start(self, assignment: Assignment) -> Generator[None, None, Manifest]:
+        stage = assignment.stage
+        os.environ.update(assignment.environment)
+        if any(code_digest(step.modules) != step.code for step in stage.lineage.values()):
+            raise RunError(
+                "A worker's code differs from the driver's. If you edited it during the search, run the command "
+                "again; on a cluster, install the same version on every node."
+            )
+        torch.set_num_threads(assignment.threads)
+        # An optimiser's first use imports much of torch, which is no part of any stage's time.
+        torch.optim.Adam([torch.zeros(1)])
+        self._job = Job(stage, assignment.store, assignment.manifests, assignment.device)
+        self._watched, self._pauses, self._started = assignment.watched, 0, time.monotonic()
+        self._running = self._job.run()
+        return self._running
