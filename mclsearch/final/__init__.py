@@ -1,0 +1,1 @@
+"""Final training: several seeds, the test split, and the exported model."""

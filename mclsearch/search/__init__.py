@@ -1,0 +1,1 @@
+"""Choosing candidates and the order of their stages. Nothing here needs Ray."""

@@ -1,0 +1,142 @@
+"""Proposing candidates: Optuna samples, and each teacher that is paid for gets several cheap settings."""
+
+import itertools
+import math
+import random
+import warnings
+from collections.abc import Iterator, Sequence
+
+import optuna
+from optuna.trial import TrialState
+
+from mclsearch.config.ranges import Choice
+from mclsearch.config.request import Params
+from mclsearch.search.record import Candidate
+from mclsearch.search.space import Space, family
+from mclsearch.search.study import direction, distribution, running_trial, tell
+from trainables.errors import InputError
+from trainables.frozen import digest
+
+LARGEST_GRID = 100_000
+_ATTEMPTS = 8
+_SAMPLERS = {"tpe": optuna.samplers.TPESampler, "gp": optuna.samplers.GPSampler}
+
+
+class Proposer:
+    """Samples from a copy of the study in memory, so that the duplicates which it discards are never stored."""
+
+    def __init__(self, space: Space, sampler: str, budget: int, earlier: Sequence[Candidate]) -> None:
+        self._space, self._is_grid = space, sampler == "grid"
+        # A resumed search is seeded anew, or its sampler would replay its first proposals.
+        seed = int(digest([space.setup.seed, len(earlier)])[:8], 16)
+        self._random = random.Random(seed)
+        with warnings.catch_warnings(action="ignore"):
+            chosen = _SAMPLERS.get(sampler, optuna.samplers.RandomSampler)(seed=seed)
+        self._study = optuna.create_study(direction=direction(space.metric), sampler=chosen)
+        self._distributions = {name: distribution(values) for name, values in space.ranges.items()}
+        self.siblings = min(6, math.ceil(math.sqrt(budget)))
+        """How many candidates in a row share their upstream stages."""
+        self._trials: dict[int, int] = {}
+        self._seen: set[str] = set()
+        self._duplicates: set[tuple[object, ...]] = set()
+        self._families: set[tuple[str, ...]] = set()
+        self._tried: set[tuple[str, object]] = set()
+        self._pinned: Params = {}
+        self._left = 0
+        self._leader: Candidate | None = None
+        self._revisit = False
+        self._in_order = self._grid({}, shuffled=False)
+        for candidate in earlier:
+            self.learn(candidate)
+
+    def learn(self, candidate: Candidate) -> None:
+        if candidate.number not in self._trials:
+            self._study.add_trial(running_trial(candidate, self._space.ranges))
+            self._trials[candidate.number] = self._study.get_trials(deepcopy=False)[-1].number
+            self._tried |= set(candidate.params.items())
+            key, upstream = self._identity(candidate.params)
+            self._seen.add(key)
+            self._families.add(upstream)
+        if candidate.state != "open":
+            tell(self._study, self._trials.pop(candidate.number), candidate)
+        sign, leader = self._space.metric.sign, self._leader
+        if candidate.score is not None and (not leader or sign * (candidate.score - leader.metrics["score"]) > 0):
+            self._leader, self._revisit = candidate, True
+
+    def propose(self) -> Params | None:
+        """Values for every searched key that give a new candidate, or None if the space is exhausted."""
+        if self._is_grid:
+            return next(filter(self._is_new, self._in_order), None)
+        if not self._left and self._revisit and self._leader:
+            # A sampler never repeats a continuous value, so it would not return to the best teacher by itself.
+            self._pin(self._space.first | self._leader.params, self.siblings // 2)
+            self._revisit = False
+        if self._left:
+            self._left -= 1
+            if sibling := self._draw(self._pinned):
+                return sibling
+        params = self._draw({}) if self._leader else self._unlike_the_others()
+        self._left = 0
+        if params:
+            self._pin(params, self.siblings - 1)
+        return params
+
+    def _pin(self, params: Params, count: int) -> None:
+        try:
+            self._pinned = {name: params[name] for name in params if self._space.effect(params, name) != "last stage"}
+        except InputError:
+            self._pinned = params
+        self._left = count if len(self._pinned) < len(params) else 0
+
+    def _unlike_the_others(self) -> Params | None:
+        """Before any score, spread out: prefer a new teacher, and then values that no candidate has."""
+        fresh = filter(self._is_new, (self._sample({}) for _ in range(2 * _ATTEMPTS)))
+        choice = max(
+            fresh,
+            key=lambda params: (self._identity(params)[1] not in self._families, len(params.items() - self._tried)),
+            default=None,
+        )
+        return self._draw({}) if choice is None else choice
+
+    def _draw(self, pinned: Params) -> Params | None:
+        sampled = (self._sample(pinned) for _ in range(_ATTEMPTS))
+        return next(filter(self._is_new, itertools.chain(sampled, self._grid(pinned, shuffled=True))), None)
+
+    def _sample(self, pinned: Params) -> Params:
+        self._study.enqueue_trial(pinned)
+        trial = self._study.ask(self._distributions)
+        self._study.tell(trial, state=TrialState.FAIL)
+        return {name: trial.params[name] for name in self._distributions}
+
+    def _grid(self, pinned: Params, shuffled: bool) -> Iterator[Params]:
+        """Every point with these values pinned; in a space too large to list, many random ones."""
+        free = {name: values for name, values in self._space.ranges.items() if name not in pinned}
+        axes = {
+            name: values.values if isinstance(values, Choice) else range(int(values.low), int(values.high) + 1)
+            for name, values in free.items()
+            if isinstance(values, Choice) or isinstance(values.low, int)
+        }
+        if len(axes) < len(free) or math.prod(map(len, axes.values())) > LARGEST_GRID:
+            for _ in range(1000):
+                drawn = {name: self._random.choice(axis) for name, axis in axes.items()}
+                yield self._sample(pinned | drawn)
+            return
+        points = list(itertools.product(*axes.values()))
+        if shuffled:
+            self._random.shuffle(points)
+        for point in points:
+            values = pinned | dict(zip(axes, point, strict=True))
+            yield {name: values[name] for name in self._space.ranges}
+
+    def _is_new(self, params: Params) -> bool:
+        point = tuple(params.values())
+        if point not in self._duplicates and self._identity(params)[0] in self._seen:
+            self._duplicates.add(point)
+        return point not in self._duplicates
+
+    def _identity(self, params: Params) -> tuple[str, tuple[str, ...]]:
+        try:
+            stage = self._space.stage(params)
+        except InputError:
+            return digest(params), ()
+        return stage.key, family(stage)

@@ -1,0 +1,110 @@
+"""One invocation of a search, from the request to the files."""
+
+import time
+from importlib.metadata import version
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from mclsearch import tracking
+from mclsearch.cluster.workers import workers_for
+from mclsearch.config.keys import flattened
+from mclsearch.config.options import TuneOptions
+from mclsearch.config.request import Request
+from mclsearch.inputs import own_config, read_source
+from mclsearch.pair import write_pair
+from mclsearch.reporting import write_report
+from mclsearch.search import folder as files
+from mclsearch.search.record import Candidate, Header, Invocation, Record
+from mclsearch.search.scheduler import Scheduler
+from mclsearch.search.search import Search, budget
+from mclsearch.search.space import Space
+from mclsearch.search.study import Study, read_candidates
+from mclsearch.terminal import Terminal
+from trainables.errors import RunError
+from trainables.store import Store
+
+_LIBRARIES = ("mclsearch", "torch", "ray", "optuna", "mlflow", "numpy")
+
+
+def run_search(request: Request[TuneOptions], terminal: Terminal, data: object = None) -> Record:
+    """Search, or go on with the same search. ``data`` is a torch Dataset in place of the ``data`` key."""
+    options, started = request.options, time.monotonic()
+    source, store = read_source(options, data), Store(options.store_location)
+    with workers_for(options) as workers:
+        space = Space(request, source.dataset, workers.precision, options.reuse)
+        definition = space.checked()
+        budget(space, options)
+        folder = files.folder_for(options, definition)
+        header = Header(
+            definition=definition,
+            metric=space.metric,
+            config=own_config(space.request, data),
+            store=_without_credentials(store.location) if options.store else None,
+            versions={name: version(name) for name in _LIBRARIES},
+        )
+        with files.locked(folder), tracking.Follower(options, terminal.warn) as follower:
+            if not (folder / files.HEADER).exists():
+                files.write_header(folder, header)
+            store.put_data(source.dataset, source.splits)
+            study = Study(folder / files.JOURNAL, space.metric, space.ranges)
+            scheduler = Scheduler(store.find, workers.count)
+            scheduler.deadline = started + (options.timeout or float("inf"))
+
+            def record() -> Record:
+                return Record(folder, header, tuple(search.candidates))
+
+            def changed(candidate: Candidate) -> None:
+                study.write(candidate)
+                if candidate.state != "open":
+                    terminal.settled(candidate, space.metric)
+                    follower.update(record())
+
+            earlier = read_candidates(folder / files.JOURNAL)
+            search = Search(space, options, scheduler, earlier, changed, lambda f: terminal.provisional(record(), f))
+            terminal.searching(record(), search.budget, str(workers), source.notes)
+            with terminal.watching(scheduler, search) as tick:
+                workers.run(scheduler, store, tick)
+
+            unfinished = "The timeout stopped the search. The same command goes on." if scheduler.goals else ""
+            header = header.model_copy(update={"verdict": search.verdict})
+            invocation = Invocation(
+                trained=len(scheduler.trained),
+                reused=max(0, len(record().stages) - len(scheduler.trained)),
+                seconds=time.monotonic() - started,
+                training_seconds=sum(scheduler.trained.values()),
+                workers=workers.count,
+                hardware=str(workers),
+                note=unfinished or (search.note if options.candidates or "timeout" in search.note else ""),
+            )
+            header = header.model_copy(update={"invocation": invocation})
+            final = record()
+            _publish(final, space, store)
+            follower.finish(final)
+    if not final.best:
+        raise RunError(_why_none(final))
+    terminal.finished(final, options)
+    return final
+
+
+def _publish(record: Record, space: Space, store: Store) -> None:
+    files.write_header(record.folder, record.header)
+    files.write_results(record)
+    if record.best:
+        settings = flattened(space.request.settings(record.best.params).model_dump())
+        subject = flattened(space.request.options.model_dump(include={"data", "dataset", "recipe", "seed"}))
+        resolved = subject | record.header.config | {"precision": space.setup.precision} | settings
+        files.replace_file(record.folder / "resolved.yaml", files.config_text(resolved))
+        write_pair(record, space, store)
+        write_report(record, store)
+
+
+def _why_none(record: Record) -> str:
+    errors = dict.fromkeys(candidate.error for candidate in record.candidates if candidate.error)
+    if errors:
+        return f"No candidate is complete. {' '.join(list(errors)[:3])}"
+    return "The timeout came before any candidate was complete. The same command goes on from the stored stages."
+
+
+def _without_credentials(location: str) -> str:
+    parts = urlsplit(location)
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl() if "://" in location else str(Path(location))

@@ -1,0 +1,1 @@
+"""The spaces that ship with mclsearch, one YAML file per question."""
