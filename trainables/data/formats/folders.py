@@ -73,6 +73,10 @@ def _classes(home: str, homes: set[str]) -> tuple[list[str], list[str], list[str
         if folder in homes:
             continue
         found, name = walk(folder), Path(folder).name
+        # With data=. the output folder lies among the classes, and its contact sheets would make it one.
+        if any(Path(inner).match("cache/decoded") for inner in found.folders):
+            left.append(folder)
+            continue
         splits = [inner for inner in found.folders if split_named(Path(inner).name) in ("train", "validation", "test")]
         if splits or split_named(name) == "unlabelled":
             raise InputError(
