@@ -1,0 +1,80 @@
+"""OUT/mlflow.db: made whole or not at all, and told when its folder has moved."""
+
+import sqlite3
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+FILE = "mlflow.db"
+_PATIENCE = 5
+"""Seconds to wait for a database. MLflow itself waits 20 for a lock, and 100 for a server."""
+_ROOT = "mlflow.mclsearch.artifacts"
+"""A tag on the default experiment: where the artifacts were when the database was last opened."""
+_PATHS = {
+    "experiments": ("artifact_location",),
+    "runs": ("artifact_uri",),
+    "logged_models": ("artifact_location",),
+    "model_versions": ("source", "storage_location"),
+}
+
+
+def prepared(out: Path, artifacts: Path) -> str:
+    """The URI of the output folder's database, which then exists, is not locked, and points at ``artifacts``."""
+    file = out / FILE
+    if not file.exists() or not file.stat().st_size:
+        _create(file, artifacts)
+    _relocate(file, artifacts.as_uri())
+    return _uri(file)
+
+
+def reached(uri: str) -> str:
+    """The URI of the user's database, once that has answered."""
+    import sqlalchemy
+
+    url = sqlalchemy.make_url(uri)
+    if url.get_backend_name() != "sqlite":
+        timeout = {"connect_timeout": _PATIENCE} if url.get_driver_name().startswith(("psycopg", "pymysql")) else {}
+        sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool, connect_args=timeout).connect().close()
+    elif url.database:
+        Path(url.database).parent.mkdir(parents=True, exist_ok=True)
+        with closing(sqlite3.connect(url.database, timeout=_PATIENCE)) as connection:
+            connection.execute("BEGIN IMMEDIATE")
+    return uri
+
+
+def _uri(file: Path) -> str:
+    import sqlalchemy
+
+    return sqlalchemy.URL.create("sqlite", database=str(file)).render_as_string()
+
+
+def _create(file: Path, artifacts: Path) -> None:
+    from mlflow.store.model_registry.sqlalchemy_store import SqlAlchemyStore as Registry
+    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
+    # Migrations are not one transaction: stopped halfway, they leave a file that MLflow can never open.
+    with tempfile.TemporaryDirectory(prefix=".mlflow-", dir=file.parent) as folder:
+        partial = Path(folder) / FILE
+        SqlAlchemyStore(_uri(partial), artifacts.as_uri()).engine.dispose()
+        partial.replace(file)
+    # MLflow keeps connections for the life of the process, and they may be to a file that was since deleted.
+    for store in (SqlAlchemyStore, Registry):
+        if engine := store._engine_map.get(_uri(file)):
+            engine.dispose()
+
+
+def _relocate(file: Path, root: str) -> None:
+    """MLflow stores absolute paths, and has no call that changes them."""
+    with closing(sqlite3.connect(file, timeout=_PATIENCE)) as connection, connection:
+        connection.execute("BEGIN IMMEDIATE")
+        row = connection.execute("SELECT value FROM experiment_tags WHERE key = ?", [_ROOT]).fetchone()
+        if row and row[0] == root:
+            return
+        for table, columns in _PATHS.items() if row else ():
+            for column in columns:
+                connection.execute(
+                    f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
+                    f"WHERE substr({column}, 1, length(:old)) = :old",
+                    {"old": f"{row[0]}/", "new": f"{root}/"},
+                )
+        connection.execute("REPLACE INTO experiment_tags (key, value, experiment_id) VALUES (?, ?, 0)", [_ROOT, root])
