@@ -1,5 +1,6 @@
 """What a search and a final training both start from: the data, and the user's own settings."""
 
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +8,8 @@ from mclsearch.config.options import TrainingOptions
 from mclsearch.config.request import Params, Request
 from trainables import code
 from trainables.data.read import Source, is_named, read
-from trainables.errors import InputError
+from trainables.errors import InputError, RunError
+from trainables.store import Store
 
 IN_MEMORY = "(a torch Dataset)"
 """Stands for ``data`` in a config whose data came through the Python API."""
@@ -20,6 +22,22 @@ def read_source(options: TrainingOptions, data: Any = None, keep: bool = True) -
     if any(folder.is_file() for folder in (options.folder, *options.folder.parents)):
         raise InputError(f"out={options.out} is a file, or lies in one. Give a folder.")
     return read(options.data if data is None else data, options.dataset, options.folder / "cache", store=keep)
+
+
+def stocked_store(options: TrainingOptions, source: Source) -> Store:
+    """The store, with the data in it. A store outside the output folder learns who uses it, for ``clean``."""
+    store = Store(options.store_location)
+    try:
+        if store.location != str(options.folder / "store"):
+            store.add_user(str(options.folder))
+        store.put_data(source.dataset, source.splits)
+    except OSError as error:
+        raise RunError(f"Cannot write to the store: {error}. Check its free space and access.") from None
+    return store
+
+
+def versions() -> dict[str, str]:
+    return {name: version(name) for name in ("mclsearch", "torch", "ray", "optuna", "mlflow", "numpy")}
 
 
 def own_config(request: Request[Any], data: object = None) -> Params:

@@ -4,10 +4,14 @@ import safetensors.torch
 import torch
 from torch import nn
 
+from mclsearch.config.keys import built
 from mclsearch.search.record import Record
 from mclsearch.search.space import Space
+from trainables.errors import InputError, RunError
 from trainables.job import Job, stored_job
-from trainables.store import Store, serialise
+from trainables.methods import method_named
+from trainables.stage import Setup
+from trainables.store import Manifest, Store, serialise
 
 EXAMPLES = 8
 
@@ -29,6 +33,25 @@ def write_pair(record: Record, space: Space, store: Store) -> None:
         for name, network in networks.items():
             (folder / f"{name}.safetensors").write_bytes(serialise(network.state_dict()))
         safetensors.torch.save_file(_examples(job, networks), folder / "examples.safetensors")
+
+
+def load_pair(record: Record) -> dict[str, nn.Module]:
+    """Rebuild the winner from the stages that its search recorded, whatever their keys would be with today's code."""
+    if not (best := record.best):
+        raise InputError(f"The search {record.name} has no winner yet. Run it to its end first.")
+    definition, store = record.header.definition, Store(record.store_location)
+    values = definition.settings | best.params
+    method = method_named(str(values["method"]))
+    rows = definition.data.train
+    setup = Setup(data=definition.data, rows=rows, labelled=rows, seed=definition.seed, precision=definition.precision)
+    stage = method.pipeline(built(method.settings, values), setup)
+    found: dict[str, Manifest] = {}
+    for recorded in best.stages:
+        if not (manifest := store.find(recorded.key, {key: found[key].digest for key in recorded.parents})):
+            raise RunError(f"The store lacks {recorded.key}. Run the search {record.name} again to retrain it.")
+        found[recorded.key] = manifest
+    job = Job(stage, store, dict(zip(stage.lineage, found.values(), strict=True)))
+    return {name: network.eval() for name, network in stage.networks(job).items()}
 
 
 def _examples(job: Job, networks: dict[str, nn.Module]) -> dict[str, torch.Tensor]:

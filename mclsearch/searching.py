@@ -1,7 +1,6 @@
 """One invocation of a search, from the request to the files."""
 
 import time
-from importlib.metadata import version
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -10,7 +9,7 @@ from mclsearch.cluster.workers import workers_for
 from mclsearch.config.keys import flattened
 from mclsearch.config.options import TuneOptions
 from mclsearch.config.request import Request
-from mclsearch.inputs import own_config, read_source
+from mclsearch.inputs import own_config, read_source, stocked_store, versions
 from mclsearch.pair import write_pair
 from mclsearch.reporting import write_report
 from mclsearch.search import folder as files
@@ -23,13 +22,11 @@ from mclsearch.terminal import Terminal
 from trainables.errors import RunError
 from trainables.store import Store
 
-_LIBRARIES = ("mclsearch", "torch", "ray", "optuna", "mlflow", "numpy")
-
 
 def run_search(request: Request[TuneOptions], terminal: Terminal, data: object = None) -> Record:
     """Search, or go on with the same search. ``data`` is a torch Dataset in place of the ``data`` key."""
     options, started = request.options, time.monotonic()
-    source, store = read_source(options, data), Store(options.store_location)
+    source, location = read_source(options, data), Store(options.store_location).location
     with workers_for(options) as workers:
         space = Space(request, source.dataset, workers.precision, options.reuse)
         definition = space.checked()
@@ -39,13 +36,14 @@ def run_search(request: Request[TuneOptions], terminal: Terminal, data: object =
             definition=definition,
             metric=space.metric,
             config=own_config(space.request, data),
-            store=_without_credentials(store.location) if options.store else None,
-            versions={name: version(name) for name in _LIBRARIES},
+            store=None if location == str(options.folder / "store") else _without_credentials(location),
+            versions=versions(),
         )
         with files.locked(folder), tracking.Follower(options, terminal.warn) as follower:
-            if not (folder / files.HEADER).exists():
-                files.write_header(folder, header)
-            store.put_data(source.dataset, source.splits)
+            # An earlier verdict stands until this invocation has one of its own.
+            stored = files.read_header(folder).verdict if (folder / files.HEADER).exists() else None
+            files.write_header(folder, header.model_copy(update={"verdict": stored}))
+            store = stocked_store(options, source)
             study = Study(folder / files.JOURNAL, space.metric, space.ranges)
             scheduler = Scheduler(store.find, workers.count)
             scheduler.deadline = started + (options.timeout or float("inf"))
@@ -64,6 +62,7 @@ def run_search(request: Request[TuneOptions], terminal: Terminal, data: object =
             terminal.searching(record(), search.budget, str(workers), source.notes)
             with terminal.watching(scheduler, search) as tick:
                 workers.run(scheduler, store, tick)
+            workers.release()
 
             unfinished = "The timeout stopped the search. The same command goes on." if scheduler.goals else ""
             header = header.model_copy(update={"verdict": search.verdict})
@@ -74,6 +73,7 @@ def run_search(request: Request[TuneOptions], terminal: Terminal, data: object =
                 training_seconds=sum(scheduler.trained.values()),
                 workers=workers.count,
                 hardware=str(workers),
+                finished=not scheduler.goals,
                 note=unfinished or (search.note if options.candidates or "timeout" in search.note else ""),
             )
             header = header.model_copy(update={"invocation": invocation})

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
+from rich.filesize import decimal
 from rich.live import Live
 from rich.table import Table
 
@@ -19,6 +20,8 @@ from mclsearch.search.record import Candidate, Record, contenders
 from trainables.metric import Metric
 
 if TYPE_CHECKING:
+    from mclsearch.estimate import Estimate
+    from mclsearch.final.record import FinalModel
     from mclsearch.search.scheduler import Scheduler
     from mclsearch.search.search import Search
 
@@ -100,6 +103,43 @@ class Terminal:
             f"  {command('ui', places, name=record.name)}",
             f"  {command('train', places, config=nearby(record.folder / 'best.yaml'))}",
             f"  and open {nearby(record.folder / 'report.html')}",
+        )
+
+    def estimate(self, estimate: "Estimate") -> None:
+        self.say(f"Dry run of {estimate.name}: {estimate.candidates} candidates; {estimate.workers}")
+        self.table(
+            ("stage", "stored", "to train", "each"),
+            ((k.kind, str(k.stored), str(k.to_train), duration(k.seconds) * bool(k.to_train)) for k in estimate.kinds),
+        )
+        self.say(
+            f"Estimated time: {estimate.seconds / 3600:.3g} hours ({duration(estimate.seconds)}), with pruning and "
+            "confirmation, from steps timed on this machine.",
+            f"Estimated disk: {decimal(int(estimate.size))}. Nothing was stored.",
+        )
+
+    def trained(self, model: "FinalModel", folder: Path, trained: int, places: Places) -> None:
+        shown = model.metric.shown
+        rows = {"student": model.test, "teacher": model.teacher} | {
+            f"student, {name.replace('_', ' ')}": scores for name, scores in model.figures.items()
+        }
+        self.table(
+            (f"test {model.metric.name}", "mean", "spread", "median"),
+            ((name, shown(s.score), _cell(shown, s.spread), shown(s.median)) for name, s in rows.items() if s),
+        )
+        self.table(
+            (f"seed {model.exported_seed}", "parameters", "multiply-adds", "latency"),
+            (
+                (f"{name}.pt2", f"{network.parameters:,}", f"{network.multiply_adds:,}", f"{network.latency_ms:.2f} ms")
+                for name, network in model.networks.items()
+            ),
+        )
+        self.say(
+            f"Validation {model.metric.name} {shown(model.validation.score)}. Trained {trained} stages and reused "
+            f"{max(0, len(model.stages) - trained)}. The model is in {nearby(folder)}",
+            "",
+            "Next:",
+            f"  {command('predict', Places(), model=nearby(folder), input='YOUR_SIGNALS')}",
+            f"  {command('ui', places)}",
         )
 
     def _leaderboard(self, record: Record) -> None:

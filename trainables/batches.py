@@ -50,7 +50,8 @@ class Signals:
         sides = self.data.shape[:-1]
         reach = [int(side * shift + 1e-9) for side in sides]
         flips = 2 if self.data.flips and len(sides) == 2 else 1
-        tables, choices, stride = [], [], 1
+        tables: list[Tensor] = []
+        choices, stride = [], 1
         for side, most in zip(reversed(sides), reversed(reach), strict=True):
             # Shifts repeat the edge, which suits light backgrounds as well as dark ones.
             table = (torch.arange(side) + torch.arange(-most, most + 1)[:, None]).clamp(0, side - 1)

@@ -80,6 +80,11 @@ class Stage:
         return int(self.schedule.epochs) if hasattr(self, "schedule") else 1
 
     @property
+    def work(self) -> float:
+        """How many times as long as its first epoch it is likely to take, for estimates."""
+        return self.epochs
+
+    @property
     def modules(self) -> tuple[str, ...]:
         """The modules whose code trains it. What they import is followed."""
         return (type(self).__module__,)

@@ -4,6 +4,7 @@ stages/KEY/ATTEMPT.safetensors   the output's tensors
 stages/KEY/ATTEMPT.json          its manifest, written last; attempts sort by time, and the first valid one wins
 stages/KEY/checkpoint            where an unfinished stage continues from
 data/FINGERPRINT/NAME.npy        training and validation arrays; never the test split
+    users/HASH                       the path of an output folder that was pointed at this store
 """
 
 import hashlib
@@ -21,7 +22,7 @@ from pydantic import ValidationError
 
 from trainables.data.dataset import Dataset, Split
 from trainables.errors import InputError, RunError
-from trainables.frozen import Frozen
+from trainables.frozen import Frozen, digest
 from trainables.stage import Output, Stage, Tensors
 
 FORMAT = 1
@@ -56,6 +57,7 @@ class Checkpoint(Frozen):
 
 class Store:
     def __init__(self, location: str | Path) -> None:
+        self.root: str
         remote = "://" in str(location)
         self.location = str(location) if remote else str(Path(location).expanduser().resolve())
         try:
@@ -149,6 +151,12 @@ class Store:
         """Map ``train`` or ``validation`` into memory, so that the workers on a node share one copy."""
         paths = (f"{self.root}/data/{data.fingerprint}/{name}_{part}.npy" for part in ("signals", "targets"))
         return Split(*(self._array(path) for path in paths))
+
+    def add_user(self, out: str) -> None:
+        self._write(f"users/{digest(out)}", out.encode())
+
+    def users(self) -> list[str]:
+        return [self._read(f"users/{file.base_name}").decode() for file in self.listing("users") if not file.extension]
 
     def listing(self, folder: str, recursive: bool = False) -> list[fs.FileInfo]:
         selector = fs.FileSelector(f"{self.root}/{folder}", allow_not_found=True, recursive=recursive)

@@ -50,7 +50,7 @@ class Executor(Searcher):
         if self._error:
             raise self._error
 
-    def suggest(self, trial_id: str) -> dict[str, Any] | str | None:
+    def suggest(self, trial_id: str) -> Any:
         with self._guard():
             if stage := self._scheduler.next():
                 self._stages[trial_id] = stage

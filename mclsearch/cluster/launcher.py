@@ -10,6 +10,7 @@ import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from trainables.errors import InputError
 
@@ -62,7 +63,12 @@ def connected(address: str | None, cpus: int, gpus: int) -> Iterator[Path]:
                     "Ray was imported before mclsearch, and would listen beyond this machine. Import it later, or set "
                     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0 first."
                 )
-            local = {"num_cpus": cpus, "num_gpus": gpus, "include_dashboard": False, "_temp_dir": scratch}
+            local: dict[str, Any] = {
+                "num_cpus": cpus,
+                "num_gpus": gpus,
+                "include_dashboard": False,
+                "_temp_dir": scratch,
+            }
             local["object_store_memory"] = 2**27
             terminate = signal.getsignal(signal.SIGTERM)
             try:

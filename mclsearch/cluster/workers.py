@@ -65,6 +65,11 @@ class Workers:
 
             Executor(scheduler, store, self.cpu, self.gpu, tick, private=not self._options.cluster).run(scratch)
 
+    def release(self) -> None:
+        """End a private Ray, or leave the cluster, once nothing more will be trained."""
+        self._stack.close()
+        self._scratch = None
+
     def _connect(self) -> Path:
         self._scratch = self._scratch or self._stack.enter_context(connected(self._options.cluster, *self._local))
         return self._scratch

@@ -3,10 +3,10 @@
 import difflib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cache, cached_property
-from typing import Annotated, Any, TypeVar
+from functools import cache
+from typing import Any, TypeVar
 
-from pydantic import ConfigDict, TypeAdapter, ValidationError
+from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
 from trainables.errors import InputError
@@ -22,19 +22,18 @@ class Key:
     field: FieldInfo
     default: object
     meaning: str
+    owner: type[Frozen]
+    """The class that has the field, and perhaps validators for it."""
 
     def validated(self, value: object) -> Any:
         """The value as this key's type has it. Text is parsed only as far as that type asks."""
         try:
-            return self._adapter.validate_python(value)
+            leaf = self.name.rpartition(".")[2]
+            blank = self.owner.model_construct(**dict.fromkeys(self.owner.model_fields))
+            return getattr(self.owner.__pydantic_validator__.validate_assignment(blank, leaf, value), leaf)
         except ValidationError as error:
             reason = error.errors()[0]["msg"].removeprefix("Value error, ").replace("Input should", "it should")
             raise InputError(f"{self.name}={_shown(value)} is not valid: {reason}.") from None
-
-    @cached_property
-    def _adapter(self) -> TypeAdapter[Any]:
-        kind: Any = Annotated[(self.field.annotation, None, *self.field.metadata)]
-        return TypeAdapter(kind, config=ConfigDict(allow_inf_nan=False))
 
 
 @cache
@@ -45,12 +44,12 @@ def keys_of(model: type[Frozen]) -> dict[str, Key]:
             defaults = flattened(field.default.model_dump())
             for inner in keys_of(type(field.default)).values():
                 dotted = f"{name}.{inner.name}"
-                keys[dotted] = Key(dotted, inner.field, defaults[inner.name], inner.meaning)
+                keys[dotted] = Key(dotted, inner.field, defaults[inner.name], inner.meaning, inner.owner)
         else:
             # A subclass that only changes a default keeps its base's description.
             bases = (getattr(base, "model_fields", {}).get(name) for base in model.__mro__)
             meaning = next((base.description for base in bases if base and base.description), "")
-            keys[name] = Key(name, field, field.default, meaning)
+            keys[name] = Key(name, field, field.default, meaning, model)
     return keys
 
 

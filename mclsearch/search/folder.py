@@ -58,6 +58,14 @@ def locked(folder: Path) -> Iterator[None]:
         lock.release()
 
 
+def is_running(folder: Path) -> bool:
+    try:
+        with filelock.FileLock(folder / ".lock", timeout=0):
+            return False
+    except filelock.Timeout:
+        return True
+
+
 def searches_in(out: Path) -> list[Path]:
     """Oldest first."""
     return [file.parent for file in sorted(out.glob(f"searches/*/{HEADER}"), key=lambda file: file.stat().st_mtime)]

@@ -91,6 +91,7 @@ class Invocation(Frozen):
     training_seconds: float = 0
     workers: int = 1
     hardware: str = ""
+    finished: bool = False
     note: str = ""
     """Why the search ended short of its budget, if it did."""
 

@@ -100,7 +100,7 @@ class Scheduler:
             self._fail(stage, report)
         elif self.is_watched(stage) and all(g.should_stop and g.should_stop(report.scores) for g in self._waiting[key]):
             for goal in list(self._waiting[key]):
-                self._settle(goal, Outcome("pruned", self._records(goal.stage), scores=report.scores))
+                self._settle(goal, Outcome("pruned", self.records(goal.stage), scores=report.scores))
         else:
             return False
         del self.running[key]
@@ -129,7 +129,7 @@ class Scheduler:
         for key, stage in goal.stage.lineage.items():
             if failure := self._failures.get(key):
                 retry = failure.failure != "diverged"
-                self._settle(goal, Outcome("failed", self._records(goal.stage), error=failure.error, retry=retry))
+                self._settle(goal, Outcome("failed", self.records(goal.stage), error=failure.error, retry=retry))
                 return
             if key in self.manifests or not all(parent.key in self.manifests for parent in stage.parents):
                 continue
@@ -140,7 +140,7 @@ class Scheduler:
                     self._chains[key] = sum(key in later.lineage for later in goal.stage.lineage.values())
         if last := self.manifests.get(goal.stage.key):
             scores = tuple(epoch["score"] for epoch in last.curve)
-            self._settle(goal, Outcome("complete", self._records(goal.stage), last.metrics, scores))
+            self._settle(goal, Outcome("complete", self.records(goal.stage), last.metrics, scores))
 
     def _is_stored(self, stage: Stage) -> bool:
         if found := self._find(stage.key, parent_digests(stage, self.manifests)):
@@ -175,7 +175,7 @@ class Scheduler:
         """Ties go to what became ready first. While goals keep coming, short chains go first: scores guide them."""
         return self._chains[key] if self.last_goals else -self._chains[key]
 
-    def _records(self, last: Stage) -> tuple[StageRecord, ...]:
+    def records(self, last: Stage) -> tuple[StageRecord, ...]:
         return tuple(
             StageRecord(
                 key=key,

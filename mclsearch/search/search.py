@@ -111,7 +111,8 @@ class Search:
             self._record(Candidate(number=number, params=params, label=label, state="failed", error=str(error)))
             return
         control = self.space.method(params).control
-        candidate = Candidate(number=number, params=params, label=self.space.label(params), control=control)
+        label, stages = self.space.label(params), self.scheduler.records(stage)
+        candidate = Candidate(number=number, params=params, label=label, control=control, stages=stages)
         self._record(candidate)
 
         def settle(outcome: Outcome) -> None:

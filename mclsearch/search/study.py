@@ -1,6 +1,7 @@
 """The candidates of a search, kept as an Optuna study in a journal file."""
 
 from pathlib import Path
+from typing import Literal
 
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
@@ -54,7 +55,7 @@ def read_candidates(file: Path) -> tuple[Candidate, ...]:
     return tuple(Candidate.model_validate(latest[number]) for number in sorted(latest))
 
 
-def direction(metric: Metric) -> str:
+def direction(metric: Metric) -> Literal["maximize", "minimize"]:
     return "maximize" if metric.maximise else "minimize"
 
 

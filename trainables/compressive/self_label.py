@@ -31,6 +31,12 @@ class SelfLabelTeacher(TrainTeacher):
     def epochs(self) -> int:
         return self.rounds * self.schedule.epochs
 
+    @property
+    def work(self) -> float:
+        # Later rounds also train on the rows that were accepted, typically most of them.
+        later = 1 + 0.8 * (self.setup.rows / self.setup.labelled - 1)
+        return self.schedule.epochs * (1 + (self.rounds - 1) * later)
+
     def train(self, job: Job) -> Training:
         network = started(job, self.untrained(job), self.classifier, self.autoencoder)
         unlabelled = torch.full((self.setup.rows - self.setup.labelled,), UNLABELLED, device=job.device)

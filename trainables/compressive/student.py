@@ -61,13 +61,13 @@ class StorePredictions(Stage):
 
     def train(self, job: Job) -> Training:
         teacher, rows = self.teacher.frozen(job), torch.arange(len(job.train), device=job.device)
-        for epoch in range(len(job.state), self.stored_epochs):
+        if self.setup.labelled < self.setup.rows:
+            job.state["labels"] = job.predict(teacher, job.train).argmax(1)[self.setup.labelled :]
+        for epoch in range(sum(name.isdigit() for name in job.state), self.stored_epochs):
             views = job.augmented(epoch, Distil.kind)
             with job.autocast():
                 job.state[str(epoch)] = torch.cat([teacher(views[chunk]) for chunk in rows.split(job.train.chunk)])
             yield from job.pause(dict)
-        if self.setup.labelled < self.setup.rows:
-            return Output(job.state | {"labels": job.predict(teacher, job.train).argmax(1)[self.setup.labelled :]})
         return Output(job.state)
 
 

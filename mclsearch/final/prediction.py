@@ -1,0 +1,94 @@
+"""Running an exported model on signals, or on what its sensor measured."""
+
+import math
+import warnings
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from mclsearch.final.record import FinalModel, read_model
+from trainables.data.files import existing
+from trainables.data.formats.arrays import array_rows
+from trainables.data.prepare import form_of
+from trainables.data.unlabelled import read_array, read_signals
+from trainables.errors import InputError
+
+_BATCH_NUMBERS = 200_000
+
+
+def predictions(folder: Path, given: str | Path | np.ndarray, kind: str = "auto") -> dict[str, list[object]]:
+    """Columns: each row's name, its prediction and, for classes, that class's probability."""
+    model = read_model(folder)
+    if kind not in ("auto", "signals", "measurements"):
+        raise InputError(f"kind={kind} is not valid: it should be auto, signals or measurements.")
+    given = str(given) if isinstance(given, str | Path) else np.asarray(given)
+    if kind != "signals" and (measurements := _measurements(model, given, kind)) is not None:
+        names: list[object] = list(range(len(measurements)))
+        outputs = _run(folder / "backend.pt2", model, measurements, 0.0, 1.0)
+    else:
+        names, signals = _signals(model, given)
+        outputs = _run(folder / "student.pt2", model, signals, model.data.offset, model.data.scale)
+
+    if model.data.classes:
+        probability, label = outputs.softmax(1).max(1)
+        classes = [model.data.classes[index] for index in label.tolist()]
+        return {
+            "input": names,
+            "prediction": [*classes],
+            "probability": probability.double().round(decimals=6).tolist(),
+        }
+    heads = ["prediction"] if outputs.shape[1] == 1 else [f"prediction_{n + 1}" for n in range(outputs.shape[1])]
+    return {"input": names} | dict(zip(heads, outputs.T.tolist(), strict=True))
+
+
+def _signals(model: FinalModel, given: str | np.ndarray) -> tuple[list[object], np.ndarray]:
+    try:
+        if isinstance(given, str):
+            names, signals = read_signals(given, model.data, model.reading)
+            return [*names], signals
+        signals = array_rows(given, None, "The array", model.reading, form_of(model.data)).signals
+        return list(range(len(signals))), signals
+    except InputError as error:
+        if "backend" not in model.networks or (isinstance(given, str) and not Path(given).expanduser().is_file()):
+            raise
+        raise InputError(f"{error} If these are measurements, add kind=measurements to see what is amiss.") from None
+
+
+def _measurements(model: FinalModel, given: str | np.ndarray, kind: str) -> np.ndarray | None:
+    """The input as a batch of measurements. Under ``auto``, None if it is not one."""
+    if isinstance(given, str):
+        existing(given)
+    try:
+        if "backend" not in model.networks:
+            raise InputError("This model has no sensor, so it takes only signals.")
+        shape, array = model.networks["backend"].input_shape, read_array(given) if isinstance(given, str) else given
+        if not any(array.shape[start:] in _spellings(shape) for start in (1, 0)):
+            raise InputError(
+                f"The input is {'x'.join(map(str, array.shape))}, but one measurement is {'x'.join(map(str, shape))}. "
+                f"Give rows of that shape, or of {math.prod(shape)} numbers with the last mode varying fastest."
+            )
+    except InputError:
+        if kind == "auto":
+            return None
+        raise
+    if kind == "auto" and math.prod(shape) == math.prod(model.data.shape):
+        raise InputError("Signals and measurements have the same size here. Add kind=signals or kind=measurements.")
+    return array.reshape(-1, *shape)
+
+
+def _spellings(shape: tuple[int, ...]) -> set[tuple[int, ...]]:
+    return {shape, tuple(side for side in shape if side > 1), (math.prod(shape),)}
+
+
+def _run(file: Path, model: FinalModel, inputs: np.ndarray, offset: float, scale: float) -> torch.Tensor:
+    if not file.is_file():
+        raise InputError(f"{file} is missing. Run the same train command again to export it.")
+    with warnings.catch_warnings(action="ignore"):
+        network = torch.export.load(file).module()
+    step = max(1, _BATCH_NUMBERS // math.prod(model.data.shape))
+    with torch.inference_mode():
+        batches = (
+            torch.from_numpy(inputs[start : start + step].astype(np.float32)) for start in range(0, len(inputs), step)
+        )
+        return torch.cat([network((batch - offset) * scale) for batch in batches])

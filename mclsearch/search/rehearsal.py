@@ -1,0 +1,114 @@
+"""Timing stages by running their first epochs on a few batches, in this process, storing nothing."""
+
+import statistics
+import time
+from collections import defaultdict
+from collections.abc import Callable, Generator, Mapping
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from mclsearch.search.space import family
+from trainables.batches import Signals
+from trainables.data.dataset import Split
+from trainables.job import Job
+from trainables.loop import part
+from trainables.stage import Stage, Tensors
+from trainables.store import Store
+
+_EPOCHS = 4
+_MOST_OF_A_KIND = 8
+"""Further stages of a kind are taken to cost what these did on average."""
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    size: float
+    """Of the output, in bytes."""
+
+
+class Rehearsal:
+    def __init__(self, splits: Mapping[str, Split], store: Store, rows: int, device: str) -> None:
+        self.splits, self.store, self.device, self._rows = splits, store, device, rows
+        self.outputs: dict[str, Tensors] = {}
+        self._timed: dict[tuple[object, ...], Cost] = {}
+        self._kinds: defaultdict[str, list[Cost]] = defaultdict(list)
+        torch.optim.Adam([torch.zeros(1)])  # Its first use imports much of torch.
+
+    def cost(self, stage: Stage) -> Cost:
+        small = self._shrunk(stage)
+        # Siblings differ in a loss weight or the like, which costs nothing.
+        alike = (*family(small), stage.epochs) if stage.prunable else (small.key, stage.setup.rows)
+        if alike not in self._timed:
+            if len(known := self._kinds[stage.kind]) >= _MOST_OF_A_KIND:
+                return Cost(statistics.fmean(c.seconds for c in known), statistics.fmean(c.size for c in known))
+            self._timed[alike] = self._rehearse(stage)
+            known.append(self._timed[alike])
+        return self._timed[alike]
+
+    def _rehearse(self, stage: Stage) -> Cost:
+        for parent in stage.parents:
+            if self._shrunk(parent).key not in self.outputs:
+                self._rehearse(parent)
+        small = self._shrunk(stage)
+        job = _BriefJob(small, self, small.setup.rows / stage.setup.rows)
+        running, marks = small.train(job), [time.perf_counter()]
+        try:
+            while len(marks) <= _EPOCHS:
+                next(running)
+                marks.append(time.perf_counter())
+            kept = job.kept()
+        except StopIteration as end:
+            kept = end.value.tensors
+            marks.append(time.perf_counter())
+        self.outputs[small.key] = part("network", kept) or kept
+        epochs = np.diff(marks[: stage.epochs + 1])
+        # The first epoch also builds the networks and warms the kernels.
+        epoch = float(np.median(epochs[1:] if len(epochs) > 1 else epochs))
+        size = sum(tensor.nbytes for tensor in self.outputs[small.key].values())
+        # What is not a network's weights is a table with an entry for each row and epoch.
+        table = stage.epochs / len(epochs) / job.share if job.state and not part("network", kept) else 1
+        return Cost(max(0.0, epochs[0] - epoch) + epoch * stage.work / job.share, size * table)
+
+    def _shrunk(self, stage: Stage) -> Stage:
+        setup = stage.setup
+        rows = min(setup.rows, self._rows)
+        labelled = min(rows, max(2, round(setup.labelled * rows / setup.rows))) if setup.labelled else 0
+        values = {field.name: getattr(stage, field.name) for field in fields(stage)}
+        parents = {name: self._shrunk(value) for name, value in values.items() if isinstance(value, Stage)}
+        return replace(stage, setup=setup.but(rows=rows, labelled=labelled, seed=0, salt=""), **parents)
+
+
+class _BriefJob(Job):
+    def __init__(self, stage: Stage, rehearsal: Rehearsal, share: float) -> None:
+        super().__init__(stage, rehearsal.store, {}, rehearsal.device)
+        self._rehearsal, self.share = rehearsal, share
+        self._state: Callable[[], Tensors] = dict
+
+    def kept(self) -> Tensors:
+        return self.state | self._state()
+
+    def pause(self, state: Callable[[], Tensors]) -> Generator[None, None, None]:
+        self._state = state
+        yield
+
+    def tensors(self, stage: Stage) -> Tensors:
+        return self._rehearsal.outputs[stage.key]
+
+    def metrics(self, stage: Stage) -> dict[str, float]:
+        return defaultdict(float)
+
+    @cached_property
+    def validation(self) -> Signals:
+        rows = max(2, round(self.setup.data.validation * self.share))
+        return self._signals("validation", rows, rows)
+
+    def _signals(self, name: str, rows: int | None, labelled: int | None) -> Signals:
+        split = self._rehearsal.splits[name]
+        # Labelled signals stand in for unlabelled ones, which take as long.
+        signals = split.signals[np.arange(rows or 0) % len(split.signals)]
+        arrays = (torch.tensor(array, device=self.device) for array in (signals, split.targets[:labelled]))
+        return Signals(self.setup.data, *arrays)
