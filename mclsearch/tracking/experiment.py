@@ -38,6 +38,8 @@ class RunView:
     metrics: Mapping[str, float]
     tags: Mapping[str, str | None]
     """None removes a tag."""
+    seconds: float = 0
+    """Shown as the run's duration."""
     withdrawn: Collection[str] = ()
     """Metrics that the run must not have."""
     curves: Callable[[], Curves] = field(default=dict)
@@ -85,11 +87,11 @@ class Experiment:
         if run and (run.data.tags.get(_OUTCOME) != view.outcome or run.data.metrics.keys() & view.withdrawn):
             self.remove(view.key)
             run = None
-        run = run or self.client.create_run(self.id, tags={KEY: view.key, _OUTCOME: view.outcome}, run_name=view.name)
+        now, duration = time.time_ns() // 1_000_000, round(1000 * view.seconds)
+        run = run or self.client.create_run(self.id, now - duration, {KEY: view.key, _OUTCOME: view.outcome}, view.name)
         info, data = run.info, run.data
         unfinished = info.status != view.status
         values = {metric_name(name): rounded(value) for name, value in view.metrics.items()}
-        now = max(time.time_ns() // 1_000_000, info.start_time + 1)
         metrics = [Metric(name, value, now, 0) for name, value in values.items() if data.metrics.get(name) != value]
         if unfinished:
             # With one timestamp, points that are logged again are dropped as duplicates.
@@ -110,7 +112,7 @@ class Experiment:
         for name in removed:
             self.client.delete_tag(info.run_id, name)
         if unfinished:
-            self.client.set_terminated(info.run_id, view.status)
+            self.client.set_terminated(info.run_id, view.status, info.start_time + duration)
         if unfinished or metrics or params or tags or removed:
             self.runs[view.key] = self.client.get_run(info.run_id)
         return str(info.run_id)
@@ -149,7 +151,7 @@ def find_experiment(connection: Connection, key: str) -> MlflowExperiment | None
 
 
 def config_in(run: Run) -> str:
-    parts = (run.data.tags.get(f"{_CONFIG}.{index}") for index in itertools.count())
+    parts = (run.data.tags.get(f"{_CONFIG}.{index}", "") for index in itertools.count())
     return "".join(itertools.takewhile(bool, parts))
 
 
@@ -168,16 +170,17 @@ def markdown(text: str) -> str:
 
 
 def _create(connection: Connection, key: str, name: str) -> MlflowExperiment:
-    client, location = connection.client, connection.artifacts and (connection.artifacts / key[:12]).as_uri()
-    for title in (name, f"{name} ({key[:6]})"):
-        try:
-            return client.get_experiment(client.create_experiment(title, location, {KEY: key}))
-        except MlflowException as error:
-            if found := find_experiment(connection, key):  # Another command made it just now.
-                return found
-            if error.error_code != "RESOURCE_ALREADY_EXISTS" or title != name:
-                raise
-    raise AssertionError("The last title either returns or raises.")
+    client = connection.client
+    location = (connection.artifacts / key[:12]).as_uri() if connection.artifacts else None
+    try:
+        created = client.create_experiment(name, location, {KEY: key})
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+            raise
+        if found := find_experiment(connection, key):  # Another command made it just now.
+            return found
+        created = client.create_experiment(f"{name} ({key[:6]})", location, {KEY: key})
+    return client.get_experiment(created)
 
 
 def _config_tags(config: str) -> dict[str, str]:

@@ -96,7 +96,8 @@ def _logged(experiment: Experiment, run_id: str, file: Path, model: FinalModel) 
             described = Model(run_id=run_id, model_id=logged.model_id, signature=_signature(model.networks[file.stem]))
             _package(Path(folder), file, described, model.versions.get("torch", ""))
             client.log_model_artifacts(logged.model_id, folder)
-        if logged.model_id not in [each.model_id for each in client.get_run(run_id).outputs.model_outputs]:
+        outputs = client.get_run(run_id).outputs
+        if not outputs or logged.model_id not in [each.model_id for each in outputs.model_outputs]:
             client.log_outputs(run_id, [LoggedModelOutput(logged.model_id, step=0)])
         client.finalize_logged_model(logged.model_id, "READY")
     return logged
@@ -104,7 +105,8 @@ def _logged(experiment: Experiment, run_id: str, file: Path, model: FinalModel) 
 
 def _signature(network: Exported) -> ModelSignature:
     shapes = (network.input_shape, network.output_shape)
-    return ModelSignature(*(Schema([TensorSpec(np.dtype("float32"), (-1, *shape))]) for shape in shapes))
+    inputs, outputs = (Schema([TensorSpec(np.dtype("float32"), (-1, *shape))]) for shape in shapes)
+    return ModelSignature(inputs, outputs)
 
 
 def _package(folder: Path, file: Path, described: Model, torch_version: str) -> None:

@@ -88,6 +88,7 @@ class SearchView:
             params=candidate.params,
             metrics={names.get(name, name): value for name, value in candidate.metrics.items()},
             tags=tags | {f"stage.{name}": key for name, key in stages.items()},
+            seconds=sum(stage.seconds for stage in candidate.stages[-1:]),
             curves=partial(self._curves, candidate, metric),
         )
 
@@ -96,7 +97,7 @@ class SearchView:
         for stage, key in _stage_names(candidate).items():
             for epoch, values in enumerate(self._curve(key), 1):
                 for name, value in values.items():
-                    curves[f"{stage}/{name}"][epoch] = value
+                    curves[f"training/{stage}/{name}"][epoch] = value
         return curves
 
     def _stored_curve(self, key: str) -> list[dict[str, float]]:
@@ -123,6 +124,7 @@ class SearchView:
                 *(f"metrics.`{name}`" for name in (*scores, "student_size", "teacher_size")),
                 *(f"params.`{name}`" for name in header.definition.ranges),
                 "tags.`best`",
+                "tags.`state`",
             ],
             "runsHiddenMode": "SHOWALL",
         }

@@ -1,0 +1,16 @@
+"""report.html: one file that explains a search, and works offline."""
+
+from pathlib import Path
+
+from mclsearch.search.record import Record
+
+
+def write_report(record: Record, store: object = None) -> Path:
+    """Write the report from the record and pair/examples.safetensors. Nothing in ``store`` is read."""
+    # Imported late, so that importing this package costs nothing.
+    from mclsearch.reporting.page import page
+    from mclsearch.search.folder import replace_file
+
+    file = record.folder / "report.html"
+    replace_file(file, page(record))
+    return file
