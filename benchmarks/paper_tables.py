@@ -1,6 +1,6 @@
 """Tables II to VII of the compressive-learning paper at a small scale, as Markdown.
 
-    python benchmarks/paper_tables.py data=PATH [rows=8000] [shapes=6x6x1,9x7x1] [any key of train]
+    python benchmarks/paper_tables.py data=PATH [rows=6000] [shapes=6x6x1,9x7x1] [any key of train]
 
 All rows of all tables go through one scheduler, so that they share stages. Scores are on the whole test split.
 """
@@ -23,7 +23,7 @@ from trainables.batches import Signals
 from trainables.compressive.deployment import neighbour_accuracy
 from trainables.job import Job
 
-EQUAL_COMPUTE_EPOCHS = 64
+EQUAL_COMPUTE_EPOCHS = 48
 METHODS = {
     "MCL": {"method": "mcl"},
     "MCL, equal compute": {"method": "mcl", "finetune.epochs": EQUAL_COMPUTE_EPOCHS},
@@ -42,19 +42,26 @@ ABLATION = {
     for sensing in (0, 1)
 }
 ABLATION["transfers ---, random N"] = ABLATION["transfers ---"] | {"distil.untaught_start": "random"}
-# A fifth of the rows makes an epoch a fifth as long, so the labelled-only methods get five times the epochs.
-_STAGES = {"classifier": 20, "autoencoder": 20, "teacher": 30, "sensing": 15, "synthesis": 20, "distil": 60}
+# A fifth of the rows makes an epoch a fifth as long, so the labelled-only methods get more epochs.
+_STAGES = {"classifier": 30, "autoencoder": 20, "teacher": 30, "sensing": 15, "synthesis": 20, "distil": 60}
 _FEW = {"labelled_fraction": 0.2, "finetune.epochs": 60} | {f"{stage}.epochs": n for stage, n in _STAGES.items()}
 SEMI_SUPERVISED = {
     "20% labels, MCL": _FEW | {"method": "mcl"},
     "20% labels, MCLwP": _FEW,
-    "20% labels, MCLwP-S": {"labelled_fraction": 0.2, "method": "mclwp_s", "classifier.epochs": 20},
+    "20% labels, MCLwP-S": {
+        "labelled_fraction": 0.2,
+        "method": "mclwp_s",
+        "classifier.epochs": 30,
+        "self_label.round_epochs": 15,
+        "self_label.rounds": 2,
+        "self_label.confidence": 0.8,
+    },
 }
 
 
 def main() -> None:
     given = read_arguments(sys.argv[1:])
-    rows, only = int(str(given.pop("rows", 8000))), str(given.pop("only", ""))
+    rows, only = int(str(given.pop("rows", 6000))), str(given.pop("only", ""))
     first, *others = str(given.pop("shapes", "6x6x1,9x7x1")).split(",")
     table = {(first, name): keys for name, keys in (METHODS | ABLATION | SEMI_SUPERVISED).items()}
     table |= {(shape, name): METHODS[name] for shape in others for name in ("MCL", "MCLwP", "MCLwP*")}
@@ -64,7 +71,7 @@ def main() -> None:
     options, source = request.options, read_source(request.options)
     test = source.test()
     # Every prefix of a split is stratified, so the first rows are a fair subset.
-    sizes = {"train": rows, "validation": rows // 8}
+    sizes = {"train": rows, "validation": rows // 6}
     for name, count in sizes.items():
         split = source.splits[name]
         source.splits[name] = replace(split, signals=split.signals[:count], targets=split.targets[:count])

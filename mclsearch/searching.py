@@ -59,7 +59,7 @@ def run_search(request: Request[TuneOptions], terminal: Terminal, data: object =
 
             earlier = read_candidates(folder / files.JOURNAL)
             search = Search(space, options, scheduler, earlier, changed, lambda f: terminal.provisional(record(), f))
-            terminal.searching(record(), search.budget, str(workers), source.notes)
+            terminal.searching(record(), int(min(search.budget, space.size)), str(workers), source.notes)
             with terminal.watching(scheduler, search) as tick:
                 workers.run(scheduler, store, tick)
             workers.release()
@@ -74,7 +74,7 @@ def run_search(request: Request[TuneOptions], terminal: Terminal, data: object =
                 workers=workers.count,
                 hardware=str(workers),
                 finished=not scheduler.goals,
-                note=unfinished or (search.note if options.candidates or "timeout" in search.note else ""),
+                note=unfinished or search.note,
             )
             header = header.model_copy(update={"invocation": invocation})
             final = record()

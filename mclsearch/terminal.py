@@ -193,7 +193,9 @@ def _progress(scheduler: "Scheduler", search: "Search | None") -> list[str]:
     parts = [f"stages: {len(scheduler.running)} running, {len(scheduler.trained)} trained, {scheduler.reused} reused"]
     if search:
         done, metric = sum(candidate.state != "open" for candidate in search.candidates), search.space.metric
-        parts.insert(0, "confirming" if search.finalists else f"candidates: {done}/{search.budget}")
+        parts.insert(
+            0, "confirming" if search.finalists else f"candidates: {done}/{min(search.budget, search.space.size):.0f}"
+        )
         if ranking := contenders(search.candidates, metric):
             parts.append(f"best {metric.shown(ranking[0].metrics['score'])} ({ranking[0].label})")
     if (left := search.seconds_left() if search else scheduler.seconds_for(missing)) is not None:

@@ -7,4 +7,4 @@ distil:
   weight: choice(0, 0.1, 0.3, 1, 3, 10)
 self_label:
   confidence: choice(0.7, 0.8, 0.9)
-  round_epochs: choice(4, 8)
+  round_epochs: choice(5, 10)

@@ -14,6 +14,7 @@ from trainables.stage import Tensors
 
 _DROPS = {"steps": (1 / 2, 3 / 4), "early_steps": (2 / 13, 9 / 13)}
 _WARM_UP = 0.2
+_BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d)
 _TRANSPOSED = (nn.ConvTranspose1d, nn.ConvTranspose2d, nn.ConvTranspose3d)
 
 
@@ -38,6 +39,10 @@ def fit(
     learnt = [parameter for parameter in network.parameters() if parameter.requires_grad]
     optimiser = torch.optim.Adam(learnt, weight_decay=schedule.weight_decay, fused=True)
     limited = _units(network) if schedule.max_norm else []
+    for module in network.modules():
+        # With few steps to an epoch, the usual momentum would validate on the statistics of long-gone weights.
+        if isinstance(module, _BATCH_NORMS) and module.momentum:
+            module.momentum = max(module.momentum, 1 - 0.1 ** (1 / steps))
     sign = 1 if error is None and job.task.maximise else -1
     best: Tensors = {}
 

@@ -51,10 +51,10 @@ def value_or_range(key: Key, given: object) -> Value | Range:
         try:
             return key.validated(given)
         except InputError as error:
-            if isinstance(given, list | tuple):
-                raise InputError(f"{key.name} is given a list, which could be choices or bounds. {_FORMS}") from None
+            if isinstance(given, list | tuple) or re.fullmatch(r"\[[^][]*\]", str(given)):
+                raise InputError(f"{error} A list could be choices or bounds. {_FORMS}") from None
             if not (isinstance(given, str) and ("," in given or "(" in given)):
-                raise error
+                raise
     return _range(key, str(given))
 
 

@@ -9,9 +9,8 @@ import torch
 
 from mclsearch.final.record import FinalModel, read_model
 from trainables.data.files import existing
-from trainables.data.formats.arrays import array_rows
-from trainables.data.prepare import form_of
-from trainables.data.unlabelled import read_array, read_signals
+from trainables.data.signals import check_numbers
+from trainables.data.unlabelled import array_signals, read_array, read_signals
 from trainables.errors import InputError
 
 _BATCH_NUMBERS = 200_000
@@ -47,7 +46,7 @@ def _signals(model: FinalModel, given: str | np.ndarray) -> tuple[list[object], 
         if isinstance(given, str):
             names, signals = read_signals(given, model.data, model.reading)
             return [*names], signals
-        signals = array_rows(given, None, "The array", model.reading, form_of(model.data)).signals
+        signals = array_signals(given, "The array", model.data, model.reading)
         return list(range(len(signals))), signals
     except InputError as error:
         if "backend" not in model.networks or (isinstance(given, str) and not Path(given).expanduser().is_file()):
@@ -74,6 +73,7 @@ def _measurements(model: FinalModel, given: str | np.ndarray, kind: str) -> np.n
         raise
     if kind == "auto" and math.prod(shape) == math.prod(model.data.shape):
         raise InputError("Signals and measurements have the same size here. Add kind=signals or kind=measurements.")
+    check_numbers(array, "The input")
     return array.reshape(-1, *shape)
 
 

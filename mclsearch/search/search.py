@@ -68,7 +68,7 @@ class Search:
         example = self.space.planned(self.space.first)
         whole = self.scheduler.seconds_for(example.lineage) or 0
         last = self.scheduler.seconds_for({example.key: example}) or 0
-        count = max(0, self.budget - len(self.candidates)) if unasked and not self.note else 0
+        count = max(0, min(self.budget, self.space.size) - len(self.candidates)) if unasked and not self.note else 0
         each = last + (whole - last) / (self._proposer.siblings if self.space.reuse else 1)
         return left + count * each + whole * len(self._seeds) * self.strategy.finalists
 

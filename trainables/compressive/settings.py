@@ -61,9 +61,9 @@ class DistilSettings(Schedule):
 class SelfLabelSettings(Frozen):
     confidence: Real = Field(0.9, gt=0, le=1)
     """ρ: the probability from which the teacher's prediction becomes a label."""
-    round_epochs: Epochs = 4
+    round_epochs: Epochs = 10
     """T: epochs between two rounds of labelling."""
-    rounds: Whole = Field(4, ge=1, le=1000)
+    rounds: Whole = Field(3, ge=1, le=1000)
     """The most rounds."""
 
 

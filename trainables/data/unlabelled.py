@@ -26,16 +26,17 @@ def read_signals(path: str, dataset: Dataset, settings: DatasetSettings) -> tupl
 
     A row's name is its path within the folder, its path as the table has it, or its index in the array.
     """
-    found, form = existing(path), form_of(dataset)
+    found = existing(path)
     if found.suffix.casefold() in _ARRAYS and not found.is_dir():
-        signals = array_rows(_one_array(found), None, str(found), settings, form).signals
-        names = [str(row) for row in range(len(signals))]
-    else:
-        names, files, places = _image_files(found)
-        signals = image_rows(files, [""] * len(files), places, str(found), settings, form).signals
-    if problems := other_units(signals, form, str(found)):
-        raise InputError(problems[0])
-    return names, signals
+        signals = array_signals(_one_array(found), str(found), dataset, settings)
+        return [str(row) for row in range(len(signals))], signals
+    names, files, places = _image_files(found)
+    rows = image_rows(files, [""] * len(files), places, str(found), settings, form_of(dataset))
+    return names, _in_training_units(rows.signals, dataset, str(found))
+
+
+def array_signals(array: np.ndarray, where: str, dataset: Dataset, settings: DatasetSettings) -> np.ndarray:
+    return _in_training_units(array_rows(array, None, where, settings, form_of(dataset)).signals, dataset, where)
 
 
 def read_array(path: str) -> np.ndarray:
@@ -48,6 +49,12 @@ def read_array(path: str) -> np.ndarray:
     if not array.size:
         raise InputError(f"{found} holds no numbers. Save one row for each signal.")
     return array
+
+
+def _in_training_units(signals: np.ndarray, dataset: Dataset, where: str) -> np.ndarray:
+    if problems := other_units(signals, form_of(dataset), where):
+        raise InputError(problems[0])
+    return signals
 
 
 def _image_files(path: Path) -> tuple[list[str], list[str], list[str]]:

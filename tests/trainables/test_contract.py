@@ -1,0 +1,125 @@
+"""What every method must do, on every kind of signal."""
+
+import math
+
+import pytest
+import torch
+
+from mclsearch.final.export import export
+from trainables import job as jobs
+from trainables.job import Job, train_here
+from trainables.methods import BUILT_IN
+
+NEEDS = {"mclwp_s": ("labelled_fraction=0.2", "self_label.round_epochs=2", "self_label.confidence=0.4")}
+
+
+@pytest.fixture(params=BUILT_IN)
+def method(request):
+    return (f"method={request.param}", "epochs=3", "shift=0.1", *NEEDS.get(request.param, ()))
+
+
+def digests(manifests):
+    return [manifest.digest for manifest in manifests.values()]
+
+
+def test_a_method_depends_on_its_seed_alone(prepare, method, tmp_path):
+    found = []
+    for run, seed in enumerate((0, 0, 1)):
+        torch.manual_seed(run)
+        space, store = prepare(*method, f"seed={seed}", f"out={tmp_path / str(run)}")
+        found.append(digests(train_here(space.stage({}), store).manifests))
+    assert found[0] == found[1]
+    assert not set(found[0]) & set(found[2])
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_a_method_stopped_after_every_epoch_ends_bit_identical(prepare, method, tmp_path, precision):
+    space, store = prepare(*method, f"precision={precision}")
+    whole = train_here(space.stage({}), store)
+    _, store = prepare(*method, f"out={tmp_path / 'interrupted'}")
+    manifests, restarts = {}, 0
+    for key, stage in whole.stage.lineage.items():
+        while key not in manifests:
+            running = Job(stage, store, manifests).run()
+            try:
+                next(running)
+                running.close()
+                restarts += 1
+                assert store.find(key) is None
+            except StopIteration as end:
+                manifests[key] = end.value
+    assert restarts >= 2 * len(manifests)
+    assert digests(manifests) == digests(whole.manifests)
+    assert [m.curve for m in manifests.values()] == [m.curve for m in whole.manifests.values()]
+    assert not [file for file in store.listing("stages", recursive=True) if file.base_name == "checkpoint"]
+
+
+def test_a_checkpoint_is_written_while_training_goes_on(prepare, monkeypatch):
+    monkeypatch.setattr(jobs, "CHECKPOINT_SECONDS", 0)
+    space, store = prepare("method=uncompressed", "epochs=3")
+    running = Job(space.stage({}), store, {}).run()
+    next(running)
+    assert len(store.checkpoint(space.stage({}).key, {})[0].curve) == 1
+
+
+def check_export(job, folder):
+    for name, network in job.stage.networks(job).items():
+        export(network, job.setup.data.shape, folder / f"{name}.pt2")
+        loaded = torch.export.load(folder / f"{name}.pt2").module()
+        for rows in (1, 7):
+            signals = job.validation.scaled(job.validation.stored[:rows])
+            torch.testing.assert_close(loaded(signals), network.eval()(signals), rtol=1e-4, atol=1e-4)
+
+
+def test_a_method_exports_what_it_scored(prepare, method, tmp_path):
+    space, store = prepare(*method)
+    job = train_here(space.stage({}), store)
+    assert job.score(job.stage.networks(job)["student"]) == job.metrics(job.stage)["score"]
+    check_export(job, tmp_path)
+
+
+def test_a_method_learns(prepare, method):
+    space, store = prepare(*method, "epochs=12", "measurement=4x4x1", "self_label.round_epochs=8")
+    job = train_here(space.stage({}), store)
+    assert job.metrics(job.stage)["score"] > 0.8
+
+
+@pytest.mark.parametrize(
+    ("shape", "layout", "measurement"),
+    [
+        ((40, 1), "lc", "5x1"),
+        ((5, 5, 30), "hwc", "2x2x4"),
+        ((6, 6, 6, 1), "dhwc", "2x2x2x1"),
+        ((14, 9, 3), "hwc", "4x2x2"),
+    ],
+)
+@pytest.mark.parametrize("name", ["mclwp", "mcl"])
+def test_other_signals_with_regression_targets(prepare, save_blobs, tmp_path, shape, layout, measurement, name):
+    def change(arrays):
+        return {key: 1000.5 + 100.0 * value if key[0] == "y" else 3.7 * value - 500 for key, value in arrays.items()}
+
+    keys = (f"data={save_blobs(shape, change)}", f"dataset.layout={layout}", f"measurement={measurement}")
+    space, store = prepare(*keys, f"method={name}", "epochs=12", "distil.batch=16", "finetune.batch=16", "shift=0.1")
+    job = train_here(space.stage({}), store)
+    assert (space.metric.name, space.metric.maximise) == ("rmse", False)
+    assert job.metrics(job.stage)["score"] < 0.7 * 100 * math.sqrt(2 / 3)  # The targets' own deviation.
+    check_export(job, tmp_path)
+
+
+@pytest.mark.parametrize("batch", [2, 149, 150, 151, 1000])
+def test_any_length_of_data_suits_any_batch(prepare, batch):
+    space, store = prepare("method=uncompressed", "epochs=1", f"classifier.batch={batch}")
+    job = train_here(space.stage({}), store)
+    assert math.isfinite(job.manifests[job.stage.key].curve[0]["loss"])
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
+def test_a_method_learns_on_cuda_and_scores_alike_on_the_cpu(prepare, method):
+    space, store = prepare(*method, "epochs=12", "measurement=4x4x1", "self_label.round_epochs=8")
+    job = train_here(space.stage({}), store, "cuda")
+    on_cpu = Job(job.stage, store, job.manifests)
+    assert job.metrics(job.stage)["score"] > 0.8
+    assert on_cpu.score(job.stage.networks(on_cpu)["student"]) == pytest.approx(
+        job.metrics(job.stage)["score"], abs=0.05
+    )
