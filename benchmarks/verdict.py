@@ -1,6 +1,6 @@
 """How often the verdict names a winner, by the true gap: python benchmarks/verdict.py
 
-One of three finalists is better by ``gap`` standard deviations of a score over seeds. Noise is Gaussian and independent.
+One of three finalists is better by ``gap`` standard deviations of a score over seeds, with independent Gaussian noise.
 """
 
 import numpy as np

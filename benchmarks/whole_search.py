@@ -51,9 +51,7 @@ def main() -> None:
         again = time.monotonic() - started
 
         disk = sum(file.stat().st_size for file in out.glob("store/*/*/*")) / 1e6
-        print(
-            f"\nwall {seconds:.0f} s, peak memory {memory:.2f} GB, store {disk:.0f} MB, best {first['best']['score']:.4f}"
-        )
+        print(f"\nwall {seconds:.0f} s, memory {memory:.2f} GB, store {disk:.0f} MB, best {first['best']['score']:.4f}")
         print(f"training {first['seconds']['training']:.0f} s, saved by sharing {first['seconds']['saved']:.0f} s")
         print(f"estimate {estimate:.0f} s ({estimate / seconds - 1:+.0%}), made in {dry_seconds:.0f} s")
         print(f"again {again:.1f} s, training {summary()['stages']['trained']} stages")

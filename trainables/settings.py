@@ -1,15 +1,23 @@
 """Settings that every method has. Nothing here imports torch, so that ``--help`` is instant."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from trainables.data.dataset import Dataset
 from trainables.frozen import Frozen, Real, Whole
 
+
+def _import_path(text: str) -> str:
+    if not re.fullmatch(r"[\w.]+(:\w+)?", text):
+        raise ValueError("it should be a name, or an import path such as package.module:name")
+    return text
+
+
 Epochs = Annotated[Whole, Field(ge=1, le=100_000)]
-ImportPath = Annotated[str, Field(pattern=r"^[\w.]+(:\w+)?$")]
+ImportPath = Annotated[str, AfterValidator(_import_path)]
 
 
 class Schedule(Frozen):
@@ -34,6 +42,10 @@ class Schedule(Frozen):
         return Schedule(**{name: getattr(self, name) for name in Schedule.model_fields})
 
 
+def _one_spelling(method: str) -> str:
+    return method if ":" in method else method.lower()
+
+
 class Settings(Frozen):
     """The base of a method's settings. Every field can be searched. The defaults are the ``quick`` recipe."""
 
@@ -44,7 +56,7 @@ class Settings(Frozen):
     symbols: ClassVar[Mapping[str, str]] = {"method": ""}
     """What stands before a key's value in a candidate's short name."""
 
-    method: ImportPath = "mclwp"
+    method: Annotated[ImportPath, AfterValidator(_one_spelling)] = "mclwp"
     """mclwp, mclwp_s, mcl, mclwop, random_sensing, uncompressed, or your own as package.module:NAME."""
     epochs: Epochs | None = None
     """One number of epochs for every stage (T excepted), for smoke runs."""

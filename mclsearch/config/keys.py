@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
@@ -32,6 +32,10 @@ class Key:
             blank = self.owner.model_construct(**dict.fromkeys(self.owner.model_fields))
             return getattr(self.owner.__pydantic_validator__.validate_assignment(blank, leaf, value), leaf)
         except ValidationError as error:
+            if value is None:
+                raise InputError(f"{self.name} has no value. Give it one, or leave it out.") from None
+            if isinstance(value, str) and value.strip().lower() in get_args(self.field.annotation):
+                return value.strip().lower()
             reason = error.errors()[0]["msg"].removeprefix("Value error, ").replace("Input should", "it should")
             raise InputError(f"{self.name}={_shown(value)} is not valid: {reason}.") from None
 

@@ -52,7 +52,8 @@ def read_file(file: Path) -> Given:
     try:
         if file.stat().st_size > MOST_BYTES:
             raise InputError(f"{file} is over {MOST_BYTES:,} bytes, so it cannot be a settings file. Check the path.")
-        root = yaml.compose(file.read_bytes(), yaml.SafeLoader)
+        # Text pasted from a web page has no-break spaces where it had spaces.
+        root = yaml.compose(file.read_bytes().replace("\N{NO-BREAK SPACE}".encode(), b" "), yaml.SafeLoader)
     except OSError as error:
         raise InputError(f"{file} cannot be read: {error.strerror}.") from None
     except RecursionError:

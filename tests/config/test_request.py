@@ -139,6 +139,12 @@ def test_a_file_as_editors_save_it(from_file, encoding):
     assert (request.options.reuse, request.options.name, request.options.timeout) == (False, "no", None)
 
 
+def test_letter_case_of_words_and_pasted_spaces_do_not_matter(from_file):
+    request = from_file("recipe:\xa0FAST\nmethod: MCLwP\nteacher:\n\xa0\xa0capacity: choice(p,\xa0PSTAR)\n")
+    assert (request.options.recipe, request.fixed) == ("fast", {"method": "mclwp"})
+    assert request.ranges == {"teacher.capacity": Choice(values=("P", "Pstar"))}
+
+
 def test_anchors_and_merges_work(from_file):
     request = from_file("sensing: &both {rate: 0.5, epochs: 2}\nsynthesis:\n  <<: *both\n  epochs: 3\n")
     assert request.fixed == {"sensing.rate": 0.5, "sensing.epochs": 2, "synthesis.rate": 0.5, "synthesis.epochs": 3}
@@ -160,13 +166,14 @@ def test_data_beside_a_space_file_is_found_from_any_folder(from_file, tmp_path):
         ("distil:\n  weight: [0.1, 10]\n", "line 2.*choices or bounds"),
         ("seed:1\n", "space after the colon"),
         ("", "holds no keys"),
+        ("recipe:\n", "recipe has no value"),
         ("format: 2\n", "Upgrade"),
         ("a: &a\n  b: *a\n", "nested over"),
         ("[" * 5000, "nested over"),
         ("#" * 1_000_001, "over 1,000,000 bytes"),
         (b"# caf\xe9\nseed: 1\n", "UTF-8"),
     ],
-    ids=range(13),
+    ids=lambda value: str(value)[:20],
 )
 def test_a_broken_file_is_named_with_its_line(from_file, content, message):
     with pytest.raises(InputError, match=message):
