@@ -7,7 +7,7 @@ from pyarrow import fs
 
 from mclsearch.config.options import Places
 from mclsearch.final.record import models_in, read_model
-from mclsearch.search.folder import is_running, read_record, searches_in
+from mclsearch.search.folder import WANTED, is_running, read_record, searches_in
 from trainables.errors import InputError
 from trainables.store import Store
 
@@ -27,7 +27,7 @@ class Cleaning:
 
 
 def plan(places: Places) -> Cleaning:
-    """Keep each winner with its confirmation, each final model's stages, and whatever unfinished searches have.
+    """Keep each winner with its confirmation, each final model's stages, and whatever unfinished work wants.
 
     Manifests stay too. They are tiny, and they hold the learning curves.
     """
@@ -35,21 +35,21 @@ def plan(places: Places) -> Cleaning:
         raise InputError(f"out={places.out} does not exist. Give the output folder to clean.")
     store = Store(places.store_location)
     outs = {places.folder, *map(Path, store.users())}
+    if (owner := Path(store.location).parent / "store") == Path(store.location) and owner.is_dir():
+        outs.add(owner.parent)
     if unseen := sorted(out for out in outs if not out.is_dir()):
         raise InputError(
             f"The store is also used by {unseen[0]}, which cannot be seen from here, so its needs are unknown. Run "
             "clean where it can be seen; if it is gone for good, remove its file from the store's users folder."
         )
-    folders = [folder for out in outs for kind in ("searches", "models") for folder in out.glob(f"{kind}/*")]
+    folders = [folder for out in outs for kind in ("searches", "models") for folder in out.glob(f"{kind}/*/")]
     if running := [folder.name for folder in folders if is_running(folder)]:
         return Cleaning(store, {}, running)
 
-    needed: set[str] = set()
+    needed = {key for folder in folders for file in folder.glob(WANTED) for key in file.read_text().split()}
     for out in outs:
         for record in map(read_record, searches_in(out)):
-            verdict, best = record.header.verdict, record.best
-            kept = [c for c in record.candidates if c is best or not record.header.invocation.finished]
-            needed |= {stage.key for each in (*kept, *filter(None, [verdict])) for stage in each.stages}
+            needed |= {stage.key for each in (record.best, record.header.verdict) if each for stage in each.stages}
             needed.add(record.header.definition.data.fingerprint)
         for model in map(read_model, models_in(out)):
             needed |= {*model.stages, model.data.fingerprint}

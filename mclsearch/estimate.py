@@ -17,7 +17,6 @@ from mclsearch.search.search import Search, budget
 from mclsearch.search.simulation import Simulation
 from mclsearch.search.space import Space
 from mclsearch.search.study import read_candidates
-from trainables.errors import DivergedError, RunError
 from trainables.stage import Stage
 from trainables.store import Store
 
@@ -78,8 +77,6 @@ def estimate(request: Request[TuneOptions], data: object = None) -> Estimate:
     try:
         # Which candidates are pruned and confirmed is not known, so average over a few guesses.
         runs = [simulated(seed) for seed in range(5 if budget(space, options) <= 100 else 1)]
-    except DivergedError as error:
-        raise RunError(f"A timed step failed: {error}") from None
     finally:
         torch.set_num_threads(threads)
 

@@ -6,9 +6,8 @@ from typing import Any
 
 from mclsearch.config.options import TrainingOptions
 from mclsearch.config.request import Params, Request
-from trainables import code
 from trainables.data.read import Source, is_named, read
-from trainables.errors import InputError, RunError
+from trainables.errors import InputError
 from trainables.store import Store
 
 IN_MEMORY = "(a torch Dataset)"
@@ -16,7 +15,6 @@ IN_MEMORY = "(a torch Dataset)"
 
 
 def read_source(options: TrainingOptions, data: Any = None, keep: bool = True) -> Source:
-    code.forget()
     if data is None and options.data == IN_MEMORY:
         raise InputError("This config was searched on a torch Dataset. Pass that as data=, or give data=PATH.")
     if any(folder.is_file() for folder in (options.folder, *options.folder.parents)):
@@ -27,12 +25,9 @@ def read_source(options: TrainingOptions, data: Any = None, keep: bool = True) -
 def stocked_store(options: TrainingOptions, source: Source) -> Store:
     """The store, with the data in it. A store outside the output folder learns who uses it, for ``clean``."""
     store = Store(options.store_location)
-    try:
-        if store.location != str(options.folder / "store"):
-            store.add_user(str(options.folder))
-        store.put_data(source.dataset, source.splits)
-    except OSError as error:
-        raise RunError(f"Cannot write to the store: {error}. Check its free space and access.") from None
+    if store.location != str(options.folder / "store"):
+        store.add_user(str(options.folder))
+    store.put_data(source.dataset, source.splits)
     return store
 
 

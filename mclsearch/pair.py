@@ -11,7 +11,7 @@ from trainables.errors import InputError, RunError
 from trainables.job import Job, stored_job
 from trainables.methods import method_named
 from trainables.stage import Setup
-from trainables.store import Manifest, Store, serialise
+from trainables.store import Store, serialise
 
 EXAMPLES = 8
 
@@ -23,7 +23,7 @@ def write_pair(record: Record, space: Space, store: Store) -> None:
     network makes of them. With these the report needs neither the code nor the data that trained the pair.
     """
     assert record.best
-    job = stored_job(space.planned(record.best.params), store)
+    job = stored_job(space.planned(record.best.params), store, (stage.key for stage in record.best.stages))
     folder = record.folder / "pair"
     folder.mkdir(exist_ok=True)
     for old in folder.iterdir():
@@ -45,12 +45,8 @@ def load_pair(record: Record) -> dict[str, nn.Module]:
     rows = definition.data.train
     setup = Setup(data=definition.data, rows=rows, labelled=rows, seed=definition.seed, precision=definition.precision)
     stage = method.pipeline(built(method.settings, values), setup)
-    found: dict[str, Manifest] = {}
-    for recorded in best.stages:
-        if not (manifest := store.find(recorded.key, {key: found[key].digest for key in recorded.parents})):
-            raise RunError(f"The store lacks {recorded.key}. Run the search {record.name} again to retrain it.")
-        found[recorded.key] = manifest
-    job = Job(stage, store, dict(zip(stage.lineage, found.values(), strict=True)))
+    if not (job := stored_job(stage, store, (recorded.key for recorded in best.stages))):
+        raise RunError(f"The store lacks the winner's stages. Run the search {record.name} again to retrain them.")
     return {name: network.eval() for name, network in stage.networks(job).items()}
 
 

@@ -1,6 +1,7 @@
 """One invocation of a search, from the request to the files."""
 
 import time
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -46,6 +47,7 @@ def run_search(request: Request[TuneOptions], terminal: Terminal, data: object =
             store = stocked_store(options, source)
             study = Study(folder / files.JOURNAL, space.metric, space.ranges)
             scheduler = Scheduler(store.find, workers.count)
+            scheduler.wanted = partial(files.want, folder)
             scheduler.deadline = started + (options.timeout or float("inf"))
 
             def record() -> Record:
@@ -64,21 +66,22 @@ def run_search(request: Request[TuneOptions], terminal: Terminal, data: object =
                 workers.run(scheduler, store, tick)
             workers.release()
 
-            unfinished = "The timeout stopped the search. The same command goes on." if scheduler.goals else ""
-            header = header.model_copy(update={"verdict": search.verdict})
+            note = search.note if search.is_finished else "The timeout stopped the search. The same command goes on."
+            header = header.model_copy(update={"verdict": search.verdict if search.is_finished else stored})
             invocation = Invocation(
                 trained=len(scheduler.trained),
-                reused=max(0, len(record().stages) - len(scheduler.trained)),
+                reused=max(0, sum(bool(stage.seconds) for stage in record().stages) - len(scheduler.trained)),
                 seconds=time.monotonic() - started,
                 training_seconds=sum(scheduler.trained.values()),
                 workers=workers.count,
                 hardware=str(workers),
-                finished=not scheduler.goals,
-                note=unfinished or search.note,
+                note=" ".join(filter(None, [note, *search.failures])),
             )
             header = header.model_copy(update={"invocation": invocation})
             final = record()
             _publish(final, space, store)
+            if search.is_finished:
+                (folder / files.WANTED).unlink(missing_ok=True)
             follower.finish(final)
     if not final.best:
         raise RunError(_why_none(final))

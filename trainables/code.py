@@ -13,14 +13,20 @@ from pathlib import Path
 from trainables.errors import InputError
 from trainables.frozen import digest
 
+_current: set[str] | None = None
+"""The user's modules that were imported afresh for this request. Workers serve no request, and import once."""
+_own_code: dict[str, str] = {}
+"""This package's modules as they were first read."""
+
 
 def load(path: str) -> object:
     """Import ``package.module:name``."""
-    module, _, name = path.partition(":") if ":" in path else path.rpartition(".")
+    module = module_of(path)
     try:
         if module == "__main__":
             raise ImportError("workers cannot import a script or a notebook")
-        return getattr(importlib.import_module(module), name)
+        _drop_stale(module)
+        return getattr(importlib.import_module(module), path[len(module) + 1 :])
     except Exception as error:  # Importing runs the user's code, which may raise anything.
         raise InputError(
             f"Cannot import {path!r}: {error}. Write it as package.module:name, with the module installed "
@@ -35,25 +41,48 @@ def module_of(path: str) -> str:
 @cache
 def code_digest(modules: tuple[str, ...]) -> str:
     """Hash the modules and all that they import from their own packages or from the user's own files."""
-    packages = {name.partition(".")[0] for name in modules} | {"trainables"}
-    texts: dict[str, str] = {}
-    waiting = list(modules)
-    while waiting:
-        name = waiting.pop()
-        file = None if name in texts else _source(name)
-        if file and (name.partition(".")[0] in packages or not _is_installed(file)):
-            texts[name], imported = _read(name, file)
-            waiting += imported
+    texts = {name: _read(name, file)[0] for name, file in _files(modules).items()}
     if unread := set(modules) - set(texts):
         raise InputError(f"Cannot read the source of {min(unread)}. Put stages and networks in an importable .py file.")
+    for name, text in texts.items():
+        if _is_own(name) and _own_code.setdefault(name, text) != text:
+            raise InputError(f"{name} has changed since this process imported it. Restart Python.")
     return digest(texts)
 
 
 def forget() -> None:
     """Read the files again: a notebook outlives edits, and new workers will import the edited code."""
+    global _current
+    _current = set()
     importlib.invalidate_caches()
     for cached in (code_digest, _source, _read):
         cached.cache_clear()
+
+
+def _drop_stale(module: str) -> None:
+    """Have the user's files imported again, once per request, so that this process runs the code that is hashed."""
+    if _current is not None and module not in _current and not _is_own(module):
+        for name, file in _files((module,)).items():
+            if name not in _current and not _is_own(name) and not _is_installed(file):
+                sys.modules.pop(name, None)
+            _current.add(name)
+
+
+def _files(modules: tuple[str, ...]) -> dict[str, Path]:
+    packages = {name.partition(".")[0] for name in modules}
+    files: dict[str, Path] = {}
+    waiting = list(modules)
+    while waiting:
+        name = waiting.pop()
+        file = None if name in files else _source(name)
+        if file and (_is_own(name) or name.partition(".")[0] in packages or not _is_installed(file)):
+            files[name] = file
+            waiting += _read(name, file)[1]
+    return files
+
+
+def _is_own(module: str) -> bool:
+    return module.partition(".")[0] in ("trainables", "mclsearch")
 
 
 @cache

@@ -1,7 +1,7 @@
 """One stage on one device: its data, its parents' outputs, its random numbers and its checkpoint."""
 
 import time
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping
 from functools import cached_property
 from typing import TypeVar
 
@@ -113,14 +113,19 @@ class Job:
         self._saved = time.monotonic()
 
 
-def stored_job(stage: Stage, store: Store, device: str = "cpu") -> Job | None:
-    """A job that can read a trained stage, or None if the stage or one that it needs is not stored."""
+def stored_job(stage: Stage, store: Store, keys: Iterable[str]) -> Job | None:
+    """A job that can read a trained stage, or None if any of its lineage is not stored.
+
+    ``keys`` are those that the lineage had when it was trained; a later release's code would give it others.
+    """
+    stored = dict(zip(stage.lineage, keys, strict=True))
     manifests: dict[str, Manifest] = {}
     for key, step in stage.lineage.items():
-        if not (found := store.find(key, parent_digests(step, manifests))):
+        parents = {stored[parent]: digest for parent, digest in parent_digests(step, manifests).items()}
+        if not (found := store.find(stored[key], parents)):
             return None
         manifests[key] = found
-    return Job(stage, store, manifests, device)
+    return Job(stage, store, manifests)
 
 
 def parent_digests(stage: Stage, manifests: Mapping[str, Manifest]) -> dict[str, str]:

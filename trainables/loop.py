@@ -39,10 +39,10 @@ def fit(
     learnt = [parameter for parameter in network.parameters() if parameter.requires_grad]
     optimiser = torch.optim.Adam(learnt, weight_decay=schedule.weight_decay, fused=True)
     limited = _units(network) if schedule.max_norm else []
-    for module in network.modules():
-        # With few steps to an epoch, the usual momentum would validate on the statistics of long-gone weights.
-        if isinstance(module, _BATCH_NORMS) and module.momentum:
-            module.momentum = max(module.momentum, 1 - 0.1 ** (1 / steps))
+    # With few steps to an epoch, the usual momentum would validate on the statistics of long-gone weights.
+    momenta = {norm: norm.momentum for norm in network.modules() if isinstance(norm, _BATCH_NORMS) and norm.momentum}
+    for norm, momentum in momenta.items():
+        norm.momentum = max(momentum, 1 - 0.1 ** (1 / steps))
     sign = 1 if error is None and job.task.maximise else -1
     best: Tensors = {}
 
@@ -84,6 +84,8 @@ def fit(
         if epoch + 1 < first_epoch + schedule.epochs:
             yield from job.pause(state)
 
+    for norm, momentum in momenta.items():
+        norm.momentum = momentum
     network.load_state_dict(best)
     return sign * max(sign * past["score"] for past in job.curve[first_epoch:])
 

@@ -150,7 +150,8 @@ class Store:
     def split(self, data: Dataset, name: str) -> Split:
         """Map ``train`` or ``validation`` into memory, so that the workers on a node share one copy."""
         paths = (f"{self.root}/data/{data.fingerprint}/{name}_{part}.npy" for part in ("signals", "targets"))
-        return Split(*(self._array(path) for path in paths))
+        with _reached():
+            return Split(*(self._array(path) for path in paths))
 
     def add_user(self, out: str) -> None:
         self._write(f"users/{digest(out)}", out.encode())
@@ -160,7 +161,8 @@ class Store:
 
     def listing(self, folder: str, recursive: bool = False) -> list[fs.FileInfo]:
         selector = fs.FileSelector(f"{self.root}/{folder}", allow_not_found=True, recursive=recursive)
-        return list(self.files.get_file_info(selector))
+        with _reached():
+            return list(self.files.get_file_info(selector))
 
     def _array(self, path: str) -> np.ndarray:
         if isinstance(self.files, fs.LocalFileSystem):
@@ -178,7 +180,7 @@ class Store:
         )
 
     def _read(self, name: str) -> bytes:
-        with self.files.open_input_stream(f"{self.root}/{name}") as stream:
+        with _reached(may_be_missing=True), self.files.open_input_stream(f"{self.root}/{name}") as stream:
             return bytes(stream.read())
 
     def _write(self, name: str, content: bytes) -> None:
@@ -188,18 +190,32 @@ class Store:
     @contextmanager
     def _writing(self, name: str) -> Iterator[pa.NativeFile]:
         partial = f"{name}.{uuid.uuid4().hex[:8]}.partial"
-        self.files.create_dir(f"{self.root}/{name.rpartition('/')[0]}")
-        try:
-            with self.files.open_output_stream(f"{self.root}/{partial}") as stream:
-                yield stream
-            self.files.move(f"{self.root}/{partial}", f"{self.root}/{name}")
-        except BaseException:
-            self._delete(partial)
-            raise
+        with _reached():
+            self.files.create_dir(f"{self.root}/{name.rpartition('/')[0]}")
+            try:
+                with self.files.open_output_stream(f"{self.root}/{partial}") as stream:
+                    yield stream
+                self.files.move(f"{self.root}/{partial}", f"{self.root}/{name}")
+            except BaseException:
+                self._delete(partial)
+                raise
 
     def _delete(self, name: str) -> None:
         with suppress(FileNotFoundError):
             self.files.delete_file(f"{self.root}/{name}")
+
+
+@contextmanager
+def _reached(may_be_missing: bool = False) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if may_be_missing and isinstance(error, FileNotFoundError):
+            raise
+        raise RunError(
+            f"The store cannot be used: {error}. Check its free space, and that every node can reach it; the same "
+            "command then goes on."
+        ) from error
 
 
 def serialise(tensors: Tensors) -> bytes:

@@ -44,7 +44,7 @@ class StageTrainable(tune.Trainable):
 
     def cleanup(self) -> None:
         if self._running:
-            with suppress(OSError):  # Without its checkpoint a stopped stage merely starts again.
+            with suppress(RunError):  # Without its checkpoint a stopped stage merely starts again.
                 self._running.close()
         self._running = None
 
@@ -57,9 +57,6 @@ class StageTrainable(tune.Trainable):
             report = Report(failure="damaged", error=str(error))
         except RunError as error:
             report = Report(failure="fatal", error=str(error))
-        except OSError as error:
-            advice = "Check the store's free space and access, then run the same command."
-            report = Report(failure="fatal", error=f"A worker could not use the store: {error}. {advice}")
         except Exception as error:  # A user's network may raise anything, and that fails only what needs it.
             place = traceback.extract_tb(error.__traceback__)[-1]
             report = Report(failure="error", error=f"{type(error).__name__}: {error} ({place.filename}:{place.lineno})")

@@ -10,6 +10,7 @@ from mclsearch.config.keys import Key, Value, built, keys_of, unknown
 from mclsearch.config.options import Subject, TrainingOptions, TuneOptions
 from mclsearch.config.ranges import Choice, Interval, Range, is_range, value_or_range
 from mclsearch.config.reading import Given, read_file, space_file
+from trainables import code
 from trainables.errors import InputError
 from trainables.frozen import Frozen
 from trainables.methods import settings_of
@@ -59,6 +60,7 @@ def tune_request(given: Mapping[str, object]) -> Request[TuneOptions]:
 
 def request(model: type[Options], file: Given, given: Mapping[str, object]) -> Request[Options]:
     """The command line over the file."""
+    code.forget()
     # One number of epochs on the command line is a smoke run, so it overrules the file's per-stage epochs too.
     merged = {name: value for name, value in file.items() if not ("epochs" in given and name.endswith(".epochs"))}
     merged |= given

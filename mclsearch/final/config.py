@@ -25,7 +25,9 @@ def train_request(given: Mapping[str, object]) -> Request[TrainOptions]:
     if asked.ranges:
         name, values = next(iter(asked.ranges.items()))
         raise InputError(f"{name}={values} is a range, and train needs one value. Give one, or search with tune.")
-    seed = asked.options.seed + (0 if "seed" in given else FINAL_SEEDS)
+    # The seed in a best.yaml is its search's. A model's own config gives ``seeds`` beside it, and means it.
+    exact = "seed" in given or {"seed", "seeds"} <= file.keys()
+    seed = asked.options.seed + (0 if exact else FINAL_SEEDS)
     return replace(asked, options=asked.options.model_copy(update={"seed": seed}))
 
 

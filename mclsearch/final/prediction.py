@@ -62,7 +62,7 @@ def _measurements(model: FinalModel, given: str | np.ndarray, kind: str) -> np.n
         if "backend" not in model.networks:
             raise InputError("This model has no sensor, so it takes only signals.")
         shape, array = model.networks["backend"].input_shape, read_array(given) if isinstance(given, str) else given
-        if not any(array.shape[start:] in _spellings(shape) for start in (1, 0)):
+        if not _fits(array, shape):
             raise InputError(
                 f"The input is {'x'.join(map(str, array.shape))}, but one measurement is {'x'.join(map(str, shape))}. "
                 f"Give rows of that shape, or of {math.prod(shape)} numbers with the last mode varying fastest."
@@ -71,14 +71,18 @@ def _measurements(model: FinalModel, given: str | np.ndarray, kind: str) -> np.n
         if kind == "auto":
             return None
         raise
-    if kind == "auto" and math.prod(shape) == math.prod(model.data.shape):
-        raise InputError("Signals and measurements have the same size here. Add kind=signals or kind=measurements.")
+    if kind == "auto" and _fits(array, model.data.shape):
+        raise InputError(
+            "The input's shape suits both signals and measurements. Add kind=signals or kind=measurements."
+        )
     check_numbers(array, "The input")
     return array.reshape(-1, *shape)
 
 
-def _spellings(shape: tuple[int, ...]) -> set[tuple[int, ...]]:
-    return {shape, tuple(side for side in shape if side > 1), (math.prod(shape),)}
+def _fits(array: np.ndarray, shape: tuple[int, ...]) -> bool:
+    """Whether the array is one value of this shape or rows of them, with sides of 1 left out or all flattened."""
+    spellings = {shape, tuple(side for side in shape if side > 1), (math.prod(shape),)}
+    return array.shape in spellings or array.shape[1:] in spellings
 
 
 def _run(file: Path, model: FinalModel, inputs: np.ndarray, offset: float, scale: float) -> torch.Tensor:

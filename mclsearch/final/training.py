@@ -13,7 +13,7 @@ from mclsearch.final.evaluation import Evaluated, evaluate
 from mclsearch.final.export import export
 from mclsearch.final.record import METRICS, Exported, FinalModel, Scores, read_model
 from mclsearch.inputs import own_config, read_source, stocked_store, versions
-from mclsearch.search.folder import config_text, locked, replace_file
+from mclsearch.search.folder import WANTED, config_text, locked, replace_file, want
 from mclsearch.search.scheduler import Goal, Outcome, Scheduler
 from mclsearch.search.space import Space
 from mclsearch.terminal import Terminal
@@ -40,6 +40,7 @@ def run_training(request: Request[TrainOptions], terminal: Terminal, data: objec
             store = stocked_store(options, source)
             scheduler, outcomes = Scheduler(store.find, workers.count), list[Outcome]()
             for stage in stages:
+                want(folder, stage)
                 scheduler.add(Goal(stage, outcomes.append))
             terminal.say(f"Training {folder.name} on seeds {', '.join(map(str, seeds))}: {workers}")
             with terminal.watching(scheduler) as tick:
@@ -52,7 +53,12 @@ def run_training(request: Request[TrainOptions], terminal: Terminal, data: objec
             jobs = (Job(stage, store, scheduler.manifests, device) for stage in stages)
             results = [evaluate(job, space.method({}), test) for job in jobs]
             best = max(results, key=lambda result: space.metric.sign * result.validation)
-            config = {"search": options.search} | own_config(request, data)
+            scores = Scores.of([result.scores["student"] for result in results])
+            # Said now, so that a network which cannot be exported does not cost its user the result.
+            terminal.say(f"Test {space.metric.name} {space.metric.shown(scores.score)}. Exporting.")
+            config = (
+                {"search": options.search} | own_config(request, data) | {"seed": options.seed, "seeds": options.seeds}
+            )
             model = FinalModel(
                 metric=space.metric,
                 search=options.search,
@@ -62,7 +68,7 @@ def run_training(request: Request[TrainOptions], terminal: Terminal, data: objec
                 seeds=tuple(seeds),
                 exported_seed=seeds[results.index(best)],
                 validation=Scores.of([result.validation for result in results]),
-                test=Scores.of([result.scores["student"] for result in results]),
+                test=scores,
                 teacher=Scores.of([each.scores["teacher"] for each in results]) if "teacher" in best.scores else None,
                 figures=_figures(results),
                 networks=_export(best, source.dataset.shape, folder),
@@ -71,6 +77,7 @@ def run_training(request: Request[TrainOptions], terminal: Terminal, data: objec
             )
             replace_file(folder / "config.yaml", config_text(config))
             replace_file(folder / METRICS, model.model_dump_json(indent=1))
+            (folder / WANTED).unlink()
     tracking.log_model(options, folder, terminal.warn)
     terminal.trained(model, folder, len(scheduler.trained), options)
     return folder

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import filelock
 import yaml
@@ -20,7 +21,12 @@ from mclsearch.search.study import read_candidates
 from trainables.errors import InputError
 from trainables.frozen import digest
 
+if TYPE_CHECKING:
+    from trainables.stage import Stage
+
 HEADER, JOURNAL = "search.json", "study.log"
+WANTED = ".wanted"
+"""While a search or a final training is unfinished, this lists what it needs in the store, for ``clean``."""
 
 
 def folder_for(options: TuneOptions, definition: Definition) -> Path:
@@ -56,6 +62,11 @@ def locked(folder: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def want(folder: Path, stage: "Stage") -> None:
+    with (folder / WANTED).open("a") as file:
+        print("", stage.setup.data.fingerprint, *stage.lineage, file=file)
 
 
 def is_running(folder: Path) -> bool:

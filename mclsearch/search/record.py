@@ -91,9 +91,8 @@ class Invocation(Frozen):
     training_seconds: float = 0
     workers: int = 1
     hardware: str = ""
-    finished: bool = False
     note: str = ""
-    """Why the search ended short of its budget, if it did."""
+    """Why the search ended short of its budget, or lost a finalist, if it did."""
 
 
 class Header(Frozen):

@@ -13,6 +13,7 @@ import torch
 from mclsearch.search.space import family
 from trainables.batches import Signals
 from trainables.data.dataset import Split
+from trainables.errors import RunError
 from trainables.job import Job
 from trainables.loop import part
 from trainables.stage import Stage, Tensors
@@ -64,6 +65,8 @@ class Rehearsal:
         except StopIteration as end:
             kept = end.value.tensors
             marks.append(time.perf_counter())
+        except Exception as error:  # A user's network may raise anything.
+            raise RunError(f"A timed step of {stage.kind} failed: {error}") from error
         self.outputs[small.key] = part("network", kept) or kept
         epochs = np.diff(marks[: stage.epochs + 1])
         # The first epoch also builds the networks and warms the kernels.
@@ -100,6 +103,9 @@ class _BriefJob(Job):
 
     def metrics(self, stage: Stage) -> dict[str, float]:
         return defaultdict(float)
+
+    def hidden_labels(self) -> torch.Tensor:
+        return self.train.targets[:0]
 
     @cached_property
     def validation(self) -> Signals:

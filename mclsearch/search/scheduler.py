@@ -43,6 +43,8 @@ class Scheduler:
         self._find, self.workers, self.clock = find, workers, clock
         self.refill: Callable[[], None] = lambda: None
         """Called whenever there may be room for more goals."""
+        self.wanted: Callable[[Stage], None] = lambda stage: None
+        """Hears of each goal before anything is trained for it."""
         self.deadline = float("inf")
         self.last_goals = True
         """Whether no more goals are coming. Then long chains go first, so that all workers end together."""
@@ -51,20 +53,18 @@ class Scheduler:
         self.running: dict[str, Report] = {}
         self.trained: dict[str, float] = {}
         """The seconds of each stage that ran here."""
-        self.reused = 0
+        self._uses = 0
         self._ready: dict[str, Stage] = {}
         self._chains: dict[str, int] = {}
         self._waiting: defaultdict[str, dict[Goal, None]] = defaultdict(dict)
         self._failures: dict[str, Report] = {}
         self._attempts: Counter[str] = Counter()
-        self._needed: set[str] = set()
         self._epoch_seconds: defaultdict[str, list[float]] = defaultdict(lambda: [0.0, 0.0])
 
     def add(self, goal: Goal) -> None:
         self.goals[goal] = None
+        self.wanted(goal.stage)
         self._advance(goal)
-        self.reused += sum(key in self._needed or key in self.manifests for key in goal.stage.lineage)
-        self._needed.update(goal.stage.lineage)
 
     def is_over(self) -> bool:
         if self.clock() >= self.deadline:
@@ -121,6 +121,12 @@ class Scheduler:
         return sum(rates.get(stage.kind, usual) * epochs[key] for key, stage in stages.items()) / self.workers
 
     @property
+    def reused(self) -> int:
+        """How often a goal has had a stage without training it."""
+        held = sum(key in self.manifests for goal in self.goals for key in goal.stage.lineage)
+        return max(0, self._uses + held - len(self.trained))
+
+    @property
     def missing(self) -> dict[str, Stage]:
         lineages = (goal.stage.lineage for goal in self.goals)
         return {key: stage for lineage in lineages for key, stage in lineage.items() if key not in self.manifests}
@@ -154,6 +160,7 @@ class Scheduler:
 
     def _settle(self, goal: Goal, outcome: Outcome) -> None:
         del self.goals[goal]
+        self._uses += sum(bool(stage.seconds) for stage in outcome.stages)
         for key in goal.stage.lineage:
             self._waiting.get(key, {}).pop(goal, None)
         goal.settle(outcome)

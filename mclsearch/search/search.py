@@ -44,7 +44,7 @@ class Search:
         self._unfinished = [candidate for candidate in earlier if self._is_unfinished(candidate)]
         for candidate in earlier:
             if candidate.scores and not self._is_unfinished(candidate):
-                self._pruner.learn(space.planned(candidate.params), candidate)
+                self._pruner.learn(space.stage(candidate.params), candidate)
         scheduler.refill = self._refill
 
     @property
@@ -59,6 +59,19 @@ class Search:
         verdict = decide(self.finalists, scores, self._seeds, self.space.metric)
         stages = tuple(stage for _, outcome in sorted(self._confirmed.items()) for stage in outcome.stages)
         return verdict and verdict.model_copy(update={"stages": stages})
+
+    @property
+    def is_finished(self) -> bool:
+        return self._restored and not self.scheduler.goals
+
+    @property
+    def failures(self) -> list[str]:
+        """Why finalists dropped out of confirmation."""
+        return [
+            f"{self.candidates[number].label} failed on seed {seed} and is left out of the verdict: {outcome.error}"
+            for (number, seed), outcome in sorted(self._confirmed.items())
+            if outcome.error
+        ]
 
     def seconds_left(self, unasked: bool = True) -> float | None:
         """The likely wall time until the end; pruning makes it shorter."""
@@ -115,12 +128,15 @@ class Search:
         candidate = Candidate(number=number, params=params, label=label, control=control, stages=stages)
         self._record(candidate)
 
+        # Without reuse siblings have no parent in common, but they are pruned against each other all the same.
+        sibling = self.space.stage(params)
+
         def settle(outcome: Outcome) -> None:
             settled = candidate.model_copy(update=vars(outcome))
-            self._pruner.learn(stage, settled)
+            self._pruner.learn(sibling, settled)
             self._record(settled)
 
-        should_stop = partial(self._pruner.should_stop, stage) if self._pruner.applies(stage) else None
+        should_stop = partial(self._pruner.should_stop, sibling) if self._pruner.applies(stage) else None
         self.scheduler.add(Goal(stage, settle, should_stop))
 
     def _record(self, candidate: Candidate) -> None:

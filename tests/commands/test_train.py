@@ -68,6 +68,11 @@ def test_another_recipe_really_scales_up(searched):
     assert request.settings({}).distil.weight == searched.summary["best"]["params"]["distil.weight"]
 
 
+def test_a_models_own_config_gives_its_seeds_again(final):
+    options = train_request({"config": str(final.folder / "config.yaml")}).options
+    assert list(range(options.seed, options.seed + options.seeds)) == final.metrics["seeds"]
+
+
 def test_a_model_is_not_overwritten_by_another(cli, final):
     assert "is taken" in cli("train", "config=grid", "seeds=1", "name=final", f"out={final.out}", status=2).stderr
 
@@ -161,6 +166,10 @@ def test_clean_shows_first_then_frees_only_what_no_winner_or_model_needs(cli, se
 def test_clean_respects_every_output_folder_that_shares_the_store(searched, copied, tmp_path):
     other = tmp_path / "other"
     api.tune(*searched.arguments[:-1], confirm=0, out=other, store=copied / "store", quiet=True)
+    (other / "searches" / ".DS_Store").touch()
+    from_other = plan(Places(out=other, store=copied / "store")).files.values()
+    confirmation = {stage.key for stage in api.open_search(out=copied).record.header.verdict.stages}
+    assert not confirmation & {file.path.split("/")[-2] for files in from_other for file in files}
     shutil.rmtree(copied / "searches")
     going = {file.path.split("/")[-2] for files in plan(Places(out=copied)).files.values() for file in files}
     assert going

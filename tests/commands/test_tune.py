@@ -14,6 +14,8 @@ import pytest
 import yaml
 
 from mclsearch import api
+from mclsearch.cleaning import plan
+from mclsearch.config.options import Places
 
 KEYS = ["teacher.capacity", "distil.weight"]
 
@@ -73,6 +75,12 @@ def test_reuse_false_gives_bit_identical_scores_and_weights(cli, searched, tmp_p
     assert outcomes(tmp_path) == outcomes(searched.out)
 
 
+def test_an_invocation_that_is_cut_short_keeps_the_verdict(searched, copied):
+    record = api.tune(*searched.arguments, out=copied, name="grid", timeout=0.001, quiet=True).record
+    assert "timeout" in record.header.invocation.note
+    assert summary(copied)["verdict"] == searched.summary["verdict"]
+
+
 def test_a_clashing_name_is_refused_with_the_difference(cli, searched):
     done = cli("tune", *searched.arguments, "distil.rate=0.5", f"out={searched.out}", "name=grid", status=2)
     assert "distil.rate was 0.01 and is now 0.5" in done.stderr
@@ -121,6 +129,7 @@ def test_a_search_that_is_killed_again_and_again_ends_as_an_undisturbed_one(cli,
             driver.send_signal(ending)
             assert b"Traceback" not in driver.communicate()[1]
         assert driver.returncode == status
+        assert set(plan(Places(out=tmp_path)).files) <= {"half-written files"}
         assert psutil.wait_procs(children, timeout=40)[1] == []
     cli("tune", *arguments)
     assert outcomes(tmp_path) == outcomes(searched.out)
@@ -139,6 +148,12 @@ def test_a_dry_run_counts_what_is_stored_and_stores_nothing(cli, searched, tmp_p
     rows = {line.split()[0]: line.split()[1:3] for line in lines if line.strip()}
     assert (rows["teacher"], rows["distil"]) == (["2", "0"], ["4", "2"])
     assert sorted(searched.out.rglob("*")) == before
+
+
+def test_a_dry_run_of_self_labelling(tmp_path):
+    keys = ("method=mclwp_s", "self_label.round_epochs=1", "self_label.confidence=0.1", "labelled_fraction=0.2")
+    found = api.dry_run(*keys, "distil.weight=0,1", "epochs=1", "confirm=0", "autoencoder.width=0.06", out=tmp_path)
+    assert [kind.to_train for kind in found.kinds] == [1, 1, 1, 1, 1, 1, 2]
 
 
 def test_the_example_method_is_searched_with_no_change_to_the_package(cli, tiny, tmp_path):

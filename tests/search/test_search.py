@@ -96,6 +96,16 @@ def test_only_last_stages_are_pruned_and_only_against_siblings(simulate, pruner)
     assert all(s.key in simulation.scheduler.manifests for s in simulation.started if s.kind != "distil")
 
 
+def test_pruning_does_not_depend_on_reuse(simulate):
+    def scores(stage):
+        return [-getattr(stage, "weight", 0)] * stage.epochs
+
+    arguments = (*GRID, "pruner=halving", "sampler=grid", "teacher.capacity=P", "teacher.width=1")
+    for reuse in ("true", "false"):
+        search, _ = simulate(*arguments, f"reuse={reuse}", scores=scores, workers=1)
+        assert [candidate.state for candidate in search.candidates] == ["complete"] + 5 * ["pruned"]
+
+
 def test_turning_pruning_off_finishes_what_was_pruned(simulate):
     first, simulation = simulate(*GRID, "pruner=halving")
     second, again = simulate(*GRID, earlier=first.candidates, stored=simulation.scheduler.manifests)
@@ -222,6 +232,18 @@ def test_a_passing_fault_costs_no_candidate(simulate, failure):
     search, simulation = simulate(*GRID, run=False)
     drive(simulation, lambda stage, ran: failure if stage.kind == "distil" and ran["distil"] == 3 else None)
     assert [candidate.state for candidate in search.candidates] == ["complete"] * 24
+
+
+def test_a_finalist_that_fails_in_confirmation_is_named(simulate):
+    search, simulation = simulate(*GRID, "confirm=2", "finalists=2", run=False)
+    drive(
+        simulation,
+        lambda s, _: (
+            "diverged" if s.setup.seed == 1001 and s.kind == "autoencoder" and s.codec.capacity == "P" else None
+        ),
+    )
+    assert search.candidates[search.verdict.winner].params["teacher.capacity"] == "Pstar"
+    assert ["failed on seed 1001" in failure for failure in search.failures] == [True]
 
 
 def test_a_fault_of_the_store_ends_the_run_and_leaves_candidates_open(simulate):

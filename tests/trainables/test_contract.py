@@ -7,6 +7,7 @@ import torch
 
 from mclsearch.final.export import export
 from trainables import job as jobs
+from trainables.compressive.teacher import fit_task
 from trainables.job import Job, train_here
 from trainables.methods import BUILT_IN
 
@@ -52,6 +53,15 @@ def test_a_method_stopped_after_every_epoch_ends_bit_identical(prepare, method, 
     assert digests(manifests) == digests(whole.manifests)
     assert [m.curve for m in manifests.values()] == [m.curve for m in whole.manifests.values()]
     assert not [file for file in store.listing("stages", recursive=True) if file.base_name == "checkpoint"]
+
+
+def test_the_loop_leaves_batch_norm_as_it_found_it(prepare):
+    """A stage that trains in rounds would otherwise differ after a restart, which builds its network anew."""
+    space, store = prepare("method=uncompressed")
+    job = Job(space.stage({}), store, {})
+    network = job.stage.untrained(job)
+    list(fit_task(job, network, job.stage.schedule))
+    assert {module.momentum for module in network.modules() if hasattr(module, "momentum")} == {0.1}
 
 
 def test_a_checkpoint_is_written_while_training_goes_on(prepare, monkeypatch):

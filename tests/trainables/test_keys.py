@@ -103,6 +103,15 @@ def test_editing_ones_own_network_retrains_what_uses_it(prepare, own_network, fi
     assert {stage.kind for key, stage in after.items() if key not in before} == retrained
 
 
+def test_a_long_lived_process_builds_the_edited_network(prepare, own_network):
+    def hidden():
+        return prepare("classifier.network=own_network:build", "method=uncompressed")[0].stage({}).network.bare()[1]
+
+    assert hidden().out_features == 8
+    (own_network / "own_blocks.py").write_text("hidden = 16\n")
+    assert hidden().out_features == 16
+
+
 def test_editing_the_shipped_networks_or_the_loop_retrains(tmp_path):
     shutil.copytree(Path(trainables.__file__).parent, tmp_path / "trainables")
     script = "from trainables.code import code_digest; print(code_digest(('trainables.compressive.teacher',)))"

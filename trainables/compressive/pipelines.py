@@ -4,6 +4,7 @@ from functools import cache
 
 import torch
 
+from trainables.code import load
 from trainables.compressive.baselines import FinetuneMultilinear, FinetuneStudent
 from trainables.compressive.measurement import shape_of
 from trainables.compressive.networks import Codec, TaskNetwork
@@ -87,7 +88,7 @@ def _classifier(settings: CompressiveSettings, setup: Setup) -> TrainClassifier:
     chosen, signal, outputs = settings.classifier, setup.data.shape, setup.data.outputs
     if chosen.network:
         network = TaskNetwork(signal=signal, outputs=outputs, custom=chosen.network)
-        _try_out(network)
+        _try_out(network, load(chosen.network))
     else:
         network = TaskNetwork(signal=signal, outputs=outputs, width=chosen.width, strided=chosen.strided)
     return TrainClassifier(setup, network, settings.classifier.schedule)
@@ -105,7 +106,8 @@ def _autoencoder(settings: CompressiveSettings, setup: Setup, linear: bool = Fal
 
 
 @cache
-def _try_out(network: TaskNetwork) -> None:
+def _try_out(network: TaskNetwork, function: object) -> None:
+    """Once for each version of the user's ``function``."""
     batch = (2, network.signal[-1], *network.signal[:-1])
     try:
         given = tuple(network.bare().eval()(torch.zeros(batch).movedim(1, -1).contiguous().movedim(-1, 1)).shape)
@@ -116,7 +118,7 @@ def _try_out(network: TaskNetwork) -> None:
     except Exception as error:  # The user's code may raise anything.
         raise InputError(
             f"classifier.network={network.custom} does not fit: {error}. Called with ({batch[1:]}, {network.outputs}), "
-            f"it must return a module that maps a channels-last-in-memory batch {batch} to (2, {network.outputs})."
+            f"it must return a module that maps a batch {batch} to (2, {network.outputs})."
         ) from error
 
 

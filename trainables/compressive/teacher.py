@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from trainables.code import module_of
 from trainables.compressive.networks import Codec, TaskNetwork, chain
 from trainables.job import Job
-from trainables.loop import fit, size
+from trainables.loop import fit, part, size
 from trainables.settings import Schedule
 from trainables.stage import Output, Stage, Training
 
@@ -80,10 +80,10 @@ class TrainTeacher(Stage):
 
 def started(job: Job, network: nn.Sequential, *stages: Stage | None) -> nn.Sequential:
     """Give each part of the network the weights that these stages stored for it; later stages overrule earlier."""
-    weights = network.state_dict()
-    for stage in filter(None, stages):
-        weights.update({name: tensor for name, tensor in job.tensors(stage).items() if name in weights})
-    network.load_state_dict(weights)
+    for tensors in map(job.tensors, filter(None, stages)):
+        for name, child in network.named_children():
+            if weights := part(name, tensors):
+                child.load_state_dict(weights)
     return network
 
 
