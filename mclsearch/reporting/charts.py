@@ -43,7 +43,8 @@ def against_teacher(record: Record) -> Figure | None:
         _line("each teacher's best student", sorted(best.items())),
         *_points(record, taught, lambda candidate: candidate.metrics["teacher_score"]),
     ]
-    return figure(traces, _title(f"teacher {metric.name}"), _score_axis(record))
+    ticks = {"tickvals": list(best), "tickformat": ".4g"} if len(best) == 1 else {}
+    return figure(traces, _title(f"teacher {metric.name}") | ticks, _score_axis(record))
 
 
 def against_cost(record: Record, cost: str, title: str, tick_format: str) -> Figure | None:
@@ -57,6 +58,8 @@ def against_cost(record: Record, cost: str, title: str, tick_format: str) -> Fig
     axis = _title(title) | {"tickformat": tick_format, "type": "log" if 0 < 8 * costs[0] < costs[-1] else "linear"}
     if len(costs) == 1 or (axis["type"] == "log" and len(costs) <= 8):
         axis["tickvals"] = costs
+    elif axis["type"] == "log":
+        axis["dtick"] = "D2"  # 1, 2, 5: Plotly's own choice of every digit overlaps.
     return figure([line, *_points(record, priced, lambda each: each.metrics[cost])], axis, _score_axis(record))
 
 
@@ -93,7 +96,8 @@ def effect(record: Record, name: str, values: Range) -> Figure | None:
         def place(candidate: Candidate) -> object:
             return places[candidate.params[name]]
     else:
-        axis["type"] = "log" if getattr(values, "log", False) else "linear"
+        if not isinstance(values, Choice) and values.log:
+            axis |= {"type": "log", "minorloglabels": "complete", "dtick": 1 if values.high > 20 * values.low else "D2"}
 
         def place(candidate: Candidate) -> object:
             return candidate.params[name]

@@ -10,7 +10,7 @@ from mclsearch.reporting.tables import Table
 from mclsearch.search.record import Candidate, Record, StageRecord
 from mclsearch.terminal import duration
 
-_TALLEST = 24
+_TALLEST = 12
 """Nodes in a column. A larger search is drawn for its best candidates only."""
 
 
@@ -47,6 +47,13 @@ def stage_graph(record: Record) -> tuple[Figure, int] | None:
         parents = [parent for parent in node.stage.parents if parent in ancestors]
         ancestors[key] = set(parents).union(*(ancestors[parent] for parent in parents))
         depth[key] = 1 + max((depth[parent] for parent in parents), default=0)
+    # One column for a kind, at its deepest; and one more each time that it follows itself.
+    turn = {
+        key: (n.stage.kind, sum(nodes[a].stage.kind == n.stage.kind for a in ancestors[key]))
+        for key, n in nodes.items()
+    }
+    deepest = {turn[key]: depth[key] for key in sorted(depth, key=depth.__getitem__)}
+    depth = {key: deepest[turn[key]] for key in nodes}
     columns = sorted({(depth[key], node.stage.kind) for key, node in nodes.items()})
     # An arrow that a longer path implies would only cross the stages on that path.
     direct = {

@@ -127,8 +127,9 @@ def grid(record: Record) -> Table | None:
     else:
         columns = [[group[0] for group in groups]]
         figures = Table.of([_scores(record, each) | {f"student {metric.name}": result(each)} for each, *_ in groups])
-        heads = [*keys[0], *figures.heads]
-        cells = [[*key.values(), *row] for key, row in zip(keys, figures.rows, strict=True)]
+        varying = [i for i in range(len(figures.heads)) if not i or len({row[i] for row in figures.rows}) > 1]
+        heads = [*keys[0], *(figures.heads[i] for i in varying)]
+        cells = [[*key.values(), *(row[i] for i in varying)] for key, row in zip(keys, figures.rows, strict=True)]
     bold = set()
     for index, column in enumerate(columns, len(down)):
         scores = {

@@ -84,6 +84,6 @@ def shown(places: Places) -> str:
 
 def trouble(places: Places, error: Exception) -> str:
     """Libraries repeat parts of a URI in their messages, so none is quoted if the URI may hold a secret."""
-    secret = places.tracking and shown(places) != places.tracking
+    secret = places.tracking and shown(places) != places.tracking and not isinstance(error, ImportError)
     cause = type(error).__name__ if secret else " ".join(str(error).split())[:200] or type(error).__name__
     return f"MLflow at {shown(places)} cannot be used ({cause})."

@@ -24,6 +24,7 @@ def prepared(out: Path, artifacts: Path) -> str:
     if not file.exists() or not file.stat().st_size:
         _create(file, artifacts)
     _relocate(file, artifacts.as_uri())
+    _skip_flushing(_uri(file))
     return _uri(file)
 
 
@@ -61,6 +62,21 @@ def _create(file: Path, artifacts: Path) -> None:
     for store in (SqlAlchemyStore, Registry):
         if engine := store._engine_map.get(_uri(file)):
             engine.dispose()
+
+
+def _skip_flushing(uri: str) -> None:
+    """Waiting for the disk is most of a run's cost. A killed process still damages nothing; a power cut may."""
+    import sqlalchemy
+    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
+    engine = SqlAlchemyStore._get_or_create_engine(uri)
+    if not sqlalchemy.event.contains(engine, "connect", _unflushed):
+        sqlalchemy.event.listen(engine, "connect", _unflushed)
+        engine.dispose()
+
+
+def _unflushed(connection: sqlite3.Connection, _: object) -> None:
+    connection.execute("PRAGMA synchronous = OFF")
 
 
 def _relocate(file: Path, root: str) -> None:

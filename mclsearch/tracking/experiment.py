@@ -12,6 +12,7 @@ from mlflow.entities import Experiment as MlflowExperiment
 from mlflow.entities import Metric, Param, Run, RunTag, ViewType
 from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+from mlflow.store.artifact.local_artifact_repo import LocalArtifactRepository
 from mlflow.utils import validation
 
 from mclsearch.tracking.connection import Connection
@@ -20,6 +21,7 @@ from trainables.frozen import digest
 # The UI hides tags that start with "mlflow.", and these mean nothing to a reader.
 KEY, _OUTCOME, _FILES, _CONFIG = (f"mlflow.mclsearch.{name}" for name in ("key", "outcome", "files", "config"))
 NOTE = "mlflow.note.content"
+_PLAIN_NAME = re.compile(r"\w[\w.-]*")
 Curves = dict[str, dict[int, float]]
 """Values by epoch, for each metric."""
 
@@ -58,10 +60,11 @@ class Experiment:
         if found.lifecycle_stage == "deleted":
             self.client.restore_experiment(self.id)
         self.runs: dict[str, Run] = {}
-        """The runs that were there at the start, or were written since, by key."""
+        """By key, as they were read. Those written since are read again only if they are written again."""
+        self._written: set[str] = set()
 
     def read(self) -> None:
-        self.runs, token = {}, None
+        self.runs, self._written, token = {}, set(), None
         surplus = []
         while token != "":
             page = self.client.search_runs([self.id], max_results=5000, order_by=["start_time DESC"], page_token=token)
@@ -79,10 +82,13 @@ class Experiment:
                 self._tags[name] = value
 
     def remove(self, key: str) -> None:
+        self._written.discard(key)
         self._remove(self.runs.pop(key))
 
     def write(self, view: RunView) -> str:
         """Log what the run lacks, and return its id. It is ended last, so one that is still running is half written."""
+        if view.key in self._written:
+            self.runs[view.key] = self.client.get_run(self.runs[view.key].info.run_id)
         run = self.runs.get(view.key)
         if run and (run.data.tags.get(_OUTCOME) != view.outcome or run.data.metrics.keys() & view.withdrawn):
             self.remove(view.key)
@@ -113,16 +119,17 @@ class Experiment:
             self.client.delete_tag(info.run_id, name)
         if unfinished:
             self.client.set_terminated(info.run_id, view.status, info.start_time + duration)
-        if unfinished or metrics or params or tags or removed:
-            self.runs[view.key] = self.client.get_run(info.run_id)
+        self.runs[view.key] = run
+        self._written.add(view.key)
         return str(info.run_id)
 
     def _put_files(self, run: Run, files: Mapping[str, Path]) -> str | None:
-        """Returns the digest of the files, which the run keeps once they are all there."""
+        """Returns DIGEST/NAME/NAME…, which the run keeps as a tag once the files are all there."""
         if not files:
             self._remove_files(run)
             return None
-        content = digest({name: hashlib.sha256(file.read_bytes()).hexdigest() for name, file in files.items()})
+        hashes = [hashlib.sha256(file.read_bytes()).hexdigest() for file in files.values()]
+        content = "/".join([digest(hashes), *files])
         present = {each.path for each in self.client.list_artifacts(run.info.run_id)}
         for name, file in files.items():
             if name not in present or run.data.tags.get(_FILES) != content:
@@ -130,11 +137,13 @@ class Experiment:
         return content
 
     def _remove_files(self, run: Run) -> None:
-        if _FILES in run.data.tags:
+        """Only what was put there from here: users may add files of their own."""
+        for name in filter(_PLAIN_NAME.fullmatch, run.data.tags.get(_FILES, "").split("/")[1:]):
             repository = get_artifact_repository(run.info.artifact_uri, tracking_uri=self.client.tracking_uri)
-            for each in repository.list_artifacts(None):
-                if each.path.endswith((".safetensors", "best.yaml", "resolved.yaml", "report.html")):
-                    repository.delete_artifacts(each.path)
+            if isinstance(repository, LocalArtifactRepository):  # Its own deletion misreads a % in the path.
+                Path(repository.artifact_dir, name).unlink(missing_ok=True)
+            else:
+                repository.delete_artifacts(name)
 
     def _remove(self, run: Run) -> None:
         if run.info.status == "RUNNING":
@@ -165,8 +174,8 @@ def rounded(value: float) -> float:
 
 
 def markdown(text: str) -> str:
-    """Text that a note shows as it is."""
-    return re.sub(r"([\\`*_\[\]<>&~|#@$])", r"\\\1", " ".join(text.split()))
+    """Text that a note shows as it is. The UI's dialect leaves some backslashes in, so these are HTML entities."""
+    return re.sub(r"[\\`*_\[\]<>&~|#@]|:(?=\S)", lambda sign: f"&#{ord(sign[0])};", " ".join(text.split()))
 
 
 def _create(connection: Connection, key: str, name: str) -> MlflowExperiment:

@@ -61,7 +61,7 @@ def _run(connection: Connection, folder: Path, model: FinalModel) -> RunView:
     note = f"Test {metric} {model.metric.shown(model.test.score)}, the mean over {len(model.seeds)} seeds."
     # Training the same model again measures another latency, and is still the same model.
     content = digest([folder.name, model.model_dump(mode="json", exclude={"networks", "versions"})])
-    files = [folder / name for name in ("config.yaml", METRICS, "sensing.npz")]
+    files = [folder / name for name in ("config.yaml", METRICS, "sensing.npz", "sensing.json")]
     return RunView(
         key=content,
         name=folder.name,
