@@ -98,7 +98,7 @@ def _publish(record: Record, space: Space, store: Store) -> None:
         resolved = subject | record.header.config | {"precision": space.setup.precision} | settings
         files.replace_file(record.folder / "resolved.yaml", files.config_text(resolved))
         write_pair(record, space, store)
-        write_report(record, store)
+        write_report(record)
 
 
 def _why_none(record: Record) -> str:

@@ -5,8 +5,8 @@ from pathlib import Path
 from mclsearch.search.record import Record
 
 
-def write_report(record: Record, store: object = None) -> Path:
-    """Write the report from the record and pair/examples.safetensors. Nothing in ``store`` is read."""
+def write_report(record: Record) -> Path:
+    """Write the report from the record and pair/examples.safetensors."""
     # Imported late, so that importing this package costs nothing.
     from mclsearch.reporting.page import page
     from mclsearch.search.folder import replace_file
