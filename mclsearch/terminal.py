@@ -165,7 +165,7 @@ class Terminal:
 
 def command(command_name: str, places: Places, **keys: str) -> str:
     """A command to paste, for the interpreter that is running, with the places that differ from the defaults."""
-    if places.out != Places().out:
+    if places.folder != Places().folder:
         keys["out"] = nearby(places.folder)
     if places.tracking:
         keys["tracking"] = places.tracking if "@" not in places.tracking else "YOUR_URI"

@@ -50,8 +50,8 @@ class Pruner:
         return self._studies[rivals]
 
     def _rule(self, epochs: int) -> optuna.pruners.BasePruner:
-        # Scores say little while the learning rate is at its highest, so nothing is judged in the first third.
-        first = math.ceil(epochs / 3)
+        # A student dips below its start while the learning rate is high, so nothing is judged in the first half.
+        first = math.ceil(epochs / 2)
         if self._name == "median":
             return optuna.pruners.MedianPruner(n_startup_trials=1, n_warmup_steps=first)
         if self._name == "hyperband":
