@@ -95,7 +95,7 @@ def main() -> None:
     if errors := {outcome.error for outcome in outcomes} - {""}:
         sys.exit(f"error: {min(errors)}")
 
-    signals = Signals(data, torch.tensor(test.signals), torch.tensor(test.targets))
+    signals = Signals.of(data, test, torch.device("cpu"))
     results: defaultdict[tuple[str, str], defaultdict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for (row, _), stage in stages.items():
         job = Job(stage, store, scheduler.manifests)

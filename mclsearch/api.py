@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from torch import nn
 
@@ -17,7 +18,7 @@ from mclsearch.config.reading import read_arguments
 from mclsearch.config.request import Params, tune_request
 from mclsearch.estimate import Estimate, estimate
 from mclsearch.final.config import train_request
-from mclsearch.final.prediction import predictions
+from mclsearch.final.prediction import predictions, reconstructions
 from mclsearch.final.record import FinalModel, read_model
 from mclsearch.final.training import run_training
 from mclsearch.pair import load_pair
@@ -61,6 +62,10 @@ class Model:
     def predict(self, input: Any, kind: str = "auto") -> pd.DataFrame:
         """Predictions for a path, or for an array of signals or of measurements."""
         return pd.DataFrame(predictions(self.folder, input, kind))
+
+    def reconstruct(self, input: Any) -> np.ndarray:
+        """A lifelong model's reconstructions, as uint8 images."""
+        return reconstructions(self.folder, input)
 
 
 def tune(*arguments: str, quiet: bool = False, **keys: Any) -> Search:

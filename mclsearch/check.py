@@ -6,21 +6,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mclsearch import command
-from mclsearch.config.options import Text
+from mclsearch.config.options import Data, Text
 from mclsearch.config.request import parse
-from trainables.data.settings import DatasetSettings
-from trainables.frozen import Frozen
+from trainables.data.domain_list import domains_in
 
 if TYPE_CHECKING:
+    from trainables.data.domains import Domains
     from trainables.data.read import Source
 
 _CLASSES_SHOWN = 100
 
 
-class CheckOptions(Frozen):
-    data: Text = "mnist5k"
-    """A known name, or a path (docs/data.md)."""
-    dataset: DatasetSettings = DatasetSettings()
+class CheckOptions(Data):
     out: Text = "mlruns"
     """The output folder, which keeps the decoded data and the contact sheet."""
 
@@ -29,16 +26,21 @@ def check(given: dict[str, object]) -> None:
     """Read data as a search would, and show what came of it."""
     options = parse(CheckOptions, given)
     # Imported late, so that help and mistakes need not wait for NumPy.
+    from trainables.data.domains import Domains
     from trainables.data.read import read
     from trainables.data.sheet import contact_sheet
 
     out = Path(options.out).expanduser().resolve()
-    source = read(options.data, options.dataset, out / "cache")
+    source: Source | Domains
+    if options.domains:
+        source = Domains(domains_in(options.domains), options.dataset, out / "cache", store=True)
+    else:
+        source = read(options.data, options.dataset, out / "cache")
     fingerprint = source.fingerprint()
     sheet = out / "cache" / "sheets" / f"{fingerprint[:12]}.png"
     contact_sheet(source.dataset, source.splits["train"], sheet)
     lines = [
-        f"data: {options.data}",
+        f"data: {options.domains or options.data}",
         *_signals(source),
         *_labels(source),
         *(f"note: {note}" for note in (*source.notes, *source.test_notes())),
@@ -50,7 +52,7 @@ def check(given: dict[str, object]) -> None:
     print(*map(_printable, lines), sep="\n")
 
 
-def _signals(source: "Source") -> Iterator[str]:
+def _signals(source: "Source | Domains") -> Iterator[str]:
     dataset = source.dataset
     axes = {2: "length", 3: "height x width", 4: "depth x height x width"}[len(dataset.shape)]
     yield f"shape: {'x'.join(map(str, dataset.shape))} ({axes} x channels), {source.splits['train'].signals.dtype}"
@@ -60,11 +62,16 @@ def _signals(source: "Source") -> Iterator[str]:
         f"splits: train {dataset.train:,}, validation {dataset.validation:,}, test {len(source.test().targets):,}, "
         f"unlabelled {dataset.unlabelled:,}"
     )
+    for number, domain in enumerate(dataset.domains, 1):
+        yield f"domain {number}: train {domain.train:,}, validation {domain.validation:,}"
 
 
-def _labels(source: "Source") -> Iterator[str]:
+def _labels(source: "Source | Domains") -> Iterator[str]:
     classes = source.dataset.classes
     splits = (source.splits["train"], source.splits["validation"], source.test())
+    if not source.dataset.outputs:
+        yield "classes: none, since a domain has none"
+        return
     if not classes:
         ranges = [f"{column.min():g} to {column.max():g}" for column in splits[0].targets.T]
         yield f"regression targets: {len(ranges)}, in training {', '.join(ranges)}"

@@ -50,9 +50,9 @@ def plan(places: Places) -> Cleaning:
     for out in outs:
         for record in map(read_record, searches_in(out)):
             needed |= {stage.key for each in (record.best, record.header.verdict) if each for stage in each.stages}
-            needed.add(record.header.definition.data.fingerprint)
+            needed.update(record.header.definition.data.fingerprints)
         for model in map(read_model, models_in(out)):
-            needed |= {*model.stages, model.data.fingerprint}
+            needed |= {*model.stages, *model.data.fingerprints}
 
     files: dict[str, list[fs.FileInfo]] = {}
     for area in ("stages", "data"):

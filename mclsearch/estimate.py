@@ -55,7 +55,7 @@ def estimate(request: Request[TuneOptions], data: object = None) -> Estimate:
         folder = folder_for(options, space.checked())
     earlier = read_candidates(folder / JOURNAL)
     rows = max(128, _REHEARSED_NUMBERS[options.recipe] // source.splits["train"].signals[0].size)
-    rehearsal = Rehearsal(source.splits, store, rows, workers.device if torch.cuda.is_available() else "cpu")
+    rehearsal = Rehearsal(source.sets, store, rows, workers.device if torch.cuda.is_available() else "cpu")
     # A GP would be slow to fit, and made-up scores teach it nothing.
     strategy = options.model_copy(update={"sampler": "tpe"}) if options.sampler == "gp" else options
 
@@ -66,9 +66,9 @@ def estimate(request: Request[TuneOptions], data: object = None) -> Estimate:
         def seconds(stage: Stage) -> float:
             return rehearsal.cost(stage).seconds + _STAGE_SECONDS
 
-        simulation = Simulation(workers.count, seconds, scores, store.find)
+        simulation = Simulation(workers.count, seconds, scores, store.find, random.Random(seed).random)
         simulation.scheduler.deadline = options.timeout or float("inf")
-        search = Search(space, strategy, simulation.scheduler, earlier)
+        search = Search(space, strategy, simulation.scheduler, earlier, recall=lambda k: next(store.manifests(k), None))
         simulation.run()
         return simulation, search
 
@@ -94,7 +94,8 @@ def estimate(request: Request[TuneOptions], data: object = None) -> Estimate:
         kinds.append(KindEstimate(kind, stored[kind], len(times), statistics.fmean(times or [0])))
     # A pruned stage leaves a checkpoint: its weights, the best ones, and Adam's two moments.
     size = sum(rehearsal.cost(s).size * (1 if s.key in simulation.scheduler.manifests else 4) for s in missing)
-    if not store.listing(f"data/{source.dataset.fingerprint}"):
-        size += sum(split.signals.nbytes for split in source.splits.values())
+    for dataset, splits in source.sets:
+        if not store.listing(f"data/{dataset.fingerprint}"):
+            size += sum(split.signals.nbytes for split in splits.values())
     seconds = statistics.fmean(run.now for run, _ in runs) + _START_SECONDS * bool(missing)
     return Estimate(folder.name, len(search.candidates), str(workers), tuple(kinds), seconds, size)

@@ -1,5 +1,8 @@
 """The winning teacher-student pair of a search, as files in its folder."""
 
+import json
+from pathlib import Path
+
 import safetensors.torch
 import torch
 from torch import nn
@@ -7,7 +10,9 @@ from torch import nn
 from mclsearch.config.keys import built
 from mclsearch.search.record import Record
 from mclsearch.search.space import Space
+from trainables.data.domain_list import domains_in
 from trainables.errors import InputError, RunError
+from trainables.exhibit import Figures, Gallery
 from trainables.job import Job, stored_job
 from trainables.methods import method_named
 from trainables.stage import Setup
@@ -17,7 +22,7 @@ EXAMPLES = 8
 
 
 def write_pair(record: Record, space: Space, store: Store) -> None:
-    """Write pair/student.safetensors, pair/teacher.safetensors and pair/examples.safetensors.
+    """Write pair/student.safetensors, pair/teacher.safetensors, the examples and the stages' own exhibits.
 
     The examples are a few validation ``signals``, their ``targets``, and ``NETWORK.PART``: what each named part of each
     network makes of them. With these the report needs neither the code nor the data that trained the pair.
@@ -33,6 +38,7 @@ def write_pair(record: Record, space: Space, store: Store) -> None:
         for name, network in networks.items():
             (folder / f"{name}.safetensors").write_bytes(serialise(network.state_dict()))
         safetensors.torch.save_file(_examples(job, networks), folder / "examples.safetensors")
+        _write_exhibits(job, _domain_names(record), folder / "exhibits.safetensors")
 
 
 def load_pair(record: Record) -> dict[str, nn.Module]:
@@ -47,7 +53,29 @@ def load_pair(record: Record) -> dict[str, nn.Module]:
     stage = method.pipeline(built(method.settings, values), setup)
     if not (job := stored_job(stage, store, (recorded.key for recorded in best.stages))):
         raise RunError(f"The store lacks the winner's stages. Run the search {record.name} again to retrain them.")
-    return {name: network.eval() for name, network in stage.networks(job).items()}
+    return {name: network.eval() for name, network in job.stage.networks(job).items()}
+
+
+def _domain_names(record: Record) -> list[str]:
+    domains = record.header.config.get("domains")
+    return [f"{number}. {domain.short}" for number, domain in enumerate(domains_in(domains), 1)] if domains else []
+
+
+def _write_exhibits(job: Job, domains: list[str], file: Path) -> None:
+    """Pictures as tensors named GALLERY.ROW, and all else as JSON in the file's metadata."""
+    exhibits = [exhibit for stage in job.stage.lineage.values() for exhibit in stage.exhibits(job, domains)]
+    galleries = [each for each in exhibits if isinstance(each, Gallery) and each.rows]
+    about = {
+        "figures": [each.model_dump() for each in exhibits if isinstance(each, Figures)],
+        "galleries": [{"title": each.title, "note": each.note, "rows": list(each.rows)} for each in galleries],
+    }
+    pictures = {
+        f"{number}.{row}": images.contiguous()
+        for number, gallery in enumerate(galleries)
+        for row, images in enumerate(gallery.rows.values())
+    }
+    if exhibits:
+        safetensors.torch.save_file(pictures, file, {"about": json.dumps(about)})
 
 
 def _examples(job: Job, networks: dict[str, nn.Module]) -> dict[str, torch.Tensor]:

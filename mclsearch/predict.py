@@ -18,15 +18,20 @@ class PredictOptions(Frozen):
     """Signals (an image, a folder of images, a CSV of paths, .npy, .npz) or measurements (.npy, .npz, CSV)."""
     kind: Literal["auto", "signals", "measurements"] = "auto"
     """What the input holds. auto tells them apart by shape."""
+    reconstructions: Text | None = None
+    """For a lifelong model: a new folder for PNG files of its reconstructions, or a new .npy file."""
 
 
 def predict(given: dict[str, object]) -> None:
     """Write predictions as CSV to standard output, from signals or from a sensor's measurements."""
     options = parse(PredictOptions, given)
-    from mclsearch.final.prediction import predictions
+    from mclsearch.final.prediction import predictions, reconstructions, save_images
     from mclsearch.search.folder import csv_text
 
-    columns = predictions(Path(options.model).expanduser(), options.input, options.kind)
+    folder = Path(options.model).expanduser()
+    if options.reconstructions:
+        save_images(reconstructions(folder, options.input), Path(options.reconstructions).expanduser())
+    columns = predictions(folder, options.input, options.kind)
     sys.stdout.write(csv_text([dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]))
 
 

@@ -14,7 +14,7 @@ from mclsearch.inputs import own_config, read_source, stocked_store, versions
 from mclsearch.pair import write_pair
 from mclsearch.reporting import write_report
 from mclsearch.search import folder as files
-from mclsearch.search.record import Candidate, Header, Invocation, Record
+from mclsearch.search.record import Candidate, Header, Invocation, Record, Span
 from mclsearch.search.scheduler import Scheduler
 from mclsearch.search.search import Search, budget
 from mclsearch.search.space import Space
@@ -42,8 +42,8 @@ def run_search(request: Request[TuneOptions], terminal: Terminal, data: object =
         )
         with files.locked(folder), tracking.Follower(options, terminal.warn) as follower:
             # An earlier verdict stands until this invocation has one of its own.
-            stored = files.read_header(folder).verdict if (folder / files.HEADER).exists() else None
-            files.write_header(folder, header.model_copy(update={"verdict": stored}))
+            stored = files.read_header(folder) if (folder / files.HEADER).exists() else header
+            files.write_header(folder, header.model_copy(update={"verdict": stored.verdict, "spans": stored.spans}))
             store = stocked_store(options, source)
             study = Study(folder / files.JOURNAL, space.metric, space.ranges)
             scheduler = Scheduler(store.find, workers.count)
@@ -60,14 +60,23 @@ def run_search(request: Request[TuneOptions], terminal: Terminal, data: object =
                     follower.update(record())
 
             earlier = read_candidates(folder / files.JOURNAL)
-            search = Search(space, options, scheduler, earlier, changed, lambda f: terminal.provisional(record(), f))
-            terminal.searching(record(), int(min(search.budget, space.size)), str(workers), source.notes)
+            search = Search(
+                space,
+                options,
+                scheduler,
+                earlier,
+                changed,
+                confirming=lambda finalists: terminal.provisional(record(), finalists),
+                recall=lambda key: next(store.manifests(key), None),
+            )
+            terminal.searching(record(), search.expected, str(workers), source.notes)
             with terminal.watching(scheduler, search) as tick:
                 workers.run(scheduler, store, tick)
             workers.release()
 
             note = search.note if search.is_finished else "The timeout stopped the search. The same command goes on."
-            header = header.model_copy(update={"verdict": search.verdict if search.is_finished else stored})
+            verdict = search.verdict if search.is_finished else stored.verdict
+            header = header.model_copy(update={"verdict": verdict, "spans": _merged(stored, search.admission.spans)})
             invocation = Invocation(
                 trained=len(scheduler.trained),
                 reused=max(0, sum(bool(stage.seconds) for stage in record().stages) - len(scheduler.trained)),
@@ -94,11 +103,18 @@ def _publish(record: Record, space: Space, store: Store) -> None:
     files.write_results(record)
     if record.best:
         settings = flattened(space.request.settings(record.best.params).model_dump())
-        subject = flattened(space.request.options.model_dump(include={"data", "dataset", "recipe", "seed"}))
+        subject = flattened(space.request.options.model_dump(include={"dataset", "recipe", "seed"}))
         resolved = subject | record.header.config | {"precision": space.setup.precision} | settings
         files.replace_file(record.folder / "resolved.yaml", files.config_text(resolved))
         write_pair(record, space, store)
         write_report(record)
+
+
+def _merged(stored: Header, spans: list[Span]) -> tuple[Span, ...]:
+    """Intervals that this invocation did not look at again stand."""
+    redone = [span.params for span in spans]
+    kept = (span for span in stored.spans if span.params not in redone)
+    return tuple(sorted((*kept, *spans), key=lambda span: (list(map(str, span.params.values())), span.low)))
 
 
 def _why_none(record: Record) -> str:

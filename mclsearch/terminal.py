@@ -16,6 +16,7 @@ from rich.live import Live
 from rich.table import Table
 
 from mclsearch.config.options import Places
+from mclsearch.reporting.tables import threshold_table
 from mclsearch.search.record import Candidate, Record, contenders
 from trainables.metric import Metric
 
@@ -54,7 +55,7 @@ class Terminal:
         done = sum(candidate.state != "open" for candidate in record.candidates)
         self.say(
             f"Search {record.name}: up to {budget} candidates" + (f", {done} settled earlier" if done else ""),
-            f"  {record.header.config['data']}: {data.train:,} training and {data.validation:,} validation signals of "
+            f"  {record.header.subject}: {data.train:,} training and {data.validation:,} validation signals of "
             f"{'x'.join(map(str, data.shape))}; recipe {record.header.config['recipe']}, {definition.precision}",
             f"  {workers}",
             *(f"  {name}={values}" for name, values in definition.ranges.items()),
@@ -94,6 +95,9 @@ class Terminal:
         done = record.header.invocation
         self.say("", f"Leaderboard by validation {record.header.metric.name}:")
         self._leaderboard(record)
+        if intervals := threshold_table(record):
+            self.say("Thresholds that decide alike:")
+            self.table(intervals.heads, intervals.rows[: 4 * _SHOWN])
         self.say(
             *filter(None, [record.conclusion, done.note]),
             f"Trained {done.trained} stages and reused {done.reused} in {duration(done.seconds)}. Sharing has saved "
@@ -120,7 +124,7 @@ class Terminal:
     def trained(self, model: "FinalModel", folder: Path, trained: int, places: Places) -> None:
         shown = model.metric.shown
         rows = {"student": model.test, "teacher": model.teacher} | {
-            f"student, {name.replace('_', ' ')}": scores for name, scores in model.figures.items()
+            name.replace("_", " "): scores for name, scores in model.figures.items()
         }
         self.table(
             (f"test {model.metric.name}", "mean", "spread", "median"),
@@ -193,9 +197,7 @@ def _progress(scheduler: "Scheduler", search: "Search | None") -> list[str]:
     parts = [f"stages: {len(scheduler.running)} running, {len(scheduler.trained)} trained, {scheduler.reused} reused"]
     if search:
         done, metric = sum(candidate.state != "open" for candidate in search.candidates), search.space.metric
-        parts.insert(
-            0, "confirming" if search.finalists else f"candidates: {done}/{min(search.budget, search.space.size):.0f}"
-        )
+        parts.insert(0, "confirming" if search.finalists else f"candidates: {done}/{search.expected}")
         if ranking := contenders(search.candidates, metric):
             parts.append(f"best {metric.shown(ranking[0].metrics['score'])} ({ranking[0].label})")
     if (left := search.seconds_left() if search else scheduler.seconds_for(missing)) is not None:

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -6,14 +7,17 @@ import pytest
 import torch
 from hypothesis import settings
 
+from mclsearch.config.keys import keys_of
 from mclsearch.config.reading import read_arguments
 from mclsearch.config.request import tune_request
 from mclsearch.inputs import read_source, stocked_store
 from mclsearch.search.space import Space
+from trainables.methods import settings_of
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 torch.set_num_threads(1)
+COMPRESSIVE = {"measurement": "3x3x1", "autoencoder.width": "0.06", "classifier.width": "0.06"}
 
 
 def blobs(rows, shape, seed=0):
@@ -43,15 +47,25 @@ def tiny(save_blobs):
     return save_blobs()
 
 
+@pytest.fixture(scope="session")
+def three_domains(tiny):
+    return f"domains={tiny},{tiny}:invert,{tiny}:rotate"
+
+
 @pytest.fixture
 def prepare(tiny, tmp_path):
     """From command-line arguments to a Space and a store that holds its data. Later arguments overrule earlier."""
 
     def prepare(*arguments):
-        given = {"data": str(tiny), "out": str(tmp_path / "out"), "measurement": "3x3x1", "epochs": "2"}
-        given |= {"autoencoder.width": "0.06", "classifier.width": "0.06", "space": str(empty)}
+        given = {"data": str(tiny), "out": str(tmp_path / "out"), "epochs": "2", "space": str(empty)} | COMPRESSIVE
         for argument in arguments:
             given |= read_arguments([argument])
+        if "domains" in given:
+            given = {"dataset.size": "12x12"} | {name: value for name, value in given.items() if name != "data"}
+        if "vae.width" in (keys := keys_of(settings_of(re.findall(r"[\w.:]+", given.get("method", "mclwp"))[-1]))):
+            given = {"vae.width": "0.06", "vae.latent": "6"} | given
+        if "measurement" not in keys:
+            given = {name: value for name, value in given.items() if name not in COMPRESSIVE}
         request = tune_request(given)
         source = read_source(request.options)
         precision = "bfloat16" if request.options.precision == "bfloat16" else "float32"

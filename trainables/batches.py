@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from trainables.data.dataset import Dataset
+from trainables.data.dataset import Dataset, Split
 
 # Numbers per batch when nothing is learnt: enough to hide Python, and few enough to stay in the CPU's cache.
 _EVALUATION_NUMBERS = 100_000
@@ -28,6 +28,17 @@ class Signals:
     stored: Tensor
     targets: Tensor
     """Targets for the labelled rows, which come first."""
+    domains: Tensor | None = None
+    """Each row's domain, in merged data that is scored."""
+
+    @classmethod
+    def of(cls, data: Dataset, split: Split, device: torch.device) -> "Signals":
+        stored, targets = (torch.as_tensor(array, device=device) for array in (split.signals, split.targets))
+        return cls(data, stored, targets, None if split.domains is None else torch.tensor(split.domains, device=device))
+
+    def by_domain(self) -> list[Tensor | slice]:
+        """Each domain's rows."""
+        return [slice(None)] if self.domains is None else [self.domains == each for each in self.domains.unique()]
 
     def __len__(self) -> int:
         return len(self.stored)

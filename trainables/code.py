@@ -61,7 +61,8 @@ def forget() -> None:
 
 def _drop_stale(module: str) -> None:
     """Have the user's files imported again, once per request, so that this process runs the code that is hashed."""
-    if _current is not None and module not in _current and not _is_own(module):
+    source = _source(module)
+    if _current is not None and module not in _current and not _is_own(module) and source and not _is_installed(source):
         for name, file in _files((module,)).items():
             if name not in _current and not _is_own(name) and not _is_installed(file):
                 sys.modules.pop(name, None)

@@ -1,14 +1,18 @@
 """One stage on one device: its data, its parents' outputs, its random numbers and its checkpoint."""
 
+import statistics
 import time
 from collections.abc import Callable, Generator, Iterable, Mapping
 from functools import cached_property
 from typing import TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from trainables.batches import Augmented, Signals
+from trainables.data.dataset import Split, interleaving
+from trainables.decisions import decided
 from trainables.frozen import digest
 from trainables.stage import Stage, Tensors
 from trainables.store import Checkpoint, Curve, Manifest, Store
@@ -50,11 +54,19 @@ class Job:
 
     @cached_property
     def train(self) -> Signals:
-        return self._signals("train", self.setup.rows, self.setup.labelled)
+        setup, split = self.setup, self._split("train")
+        signals = split.signals[: setup.rows]
+        if setup.pool:
+            pool = self.tensors(setup.pool)["signals"].numpy()
+            signals = np.concatenate([signals[: setup.rows - len(pool)], pool])
+        return Signals.of(setup.data, Split(signals, split.targets[: setup.labelled]), self.device)
 
     @cached_property
     def validation(self) -> Signals:
-        return self._signals("validation", None, None)
+        data, split = self.setup.data, self._split("validation")
+        counts = [domain.validation for domain in data.domains]
+        domains = interleaving(counts)[1][: len(split.signals)] if counts else None
+        return Signals.of(data, Split(split.signals, split.targets, domains), self.device)
 
     @cached_property
     def task(self) -> Task:
@@ -62,7 +74,8 @@ class Job:
 
     def hidden_labels(self) -> Tensor:
         """The labels that ``labelled_fraction`` hid. They are for reporting, and must never reach a loss."""
-        return self._signals("train", 0, None).targets[self.setup.labelled :]
+        hidden = self._split("train").targets[self.setup.labelled : 0 if self.setup.pool else None]
+        return torch.as_tensor(hidden, device=self.device)
 
     def tensors(self, stage: Stage) -> Tensors:
         return self.store.tensors(self.manifests[stage.key])
@@ -97,12 +110,14 @@ class Job:
             return torch.cat([network(batch.signals) for batch in signals.plain()])
 
     def score(self, network: nn.Module) -> float:
-        return self.task.score(self.predict(network, self.validation), self.validation.targets)
+        return self.stage.score(self, network, self.validation)
 
-    def _signals(self, name: str, rows: int | None, labelled: int | None) -> Signals:
-        split = self.store.split(self.setup.data, name)
-        arrays = split.signals[:rows], split.targets[:labelled]
-        return Signals(self.setup.data, *(torch.from_numpy(array).to(self.device) for array in arrays))
+    def judge(self, outputs: Tensor, signals: Signals) -> float:
+        """The task's score. Each domain counts the same, whatever its size."""
+        return statistics.fmean(self.task.score(outputs[rows], signals.targets[rows]) for rows in signals.by_domain())
+
+    def _split(self, name: str) -> Split:
+        return self.store.split(self.setup.data, name)
 
     def _progress(self) -> Checkpoint:
         parents = parent_digests(self.stage, self.manifests)
@@ -118,14 +133,18 @@ def stored_job(stage: Stage, store: Store, keys: Iterable[str]) -> Job | None:
 
     ``keys`` are those that the lineage had when it was trained; a later release's code would give it others.
     """
-    stored = dict(zip(stage.lineage, keys, strict=True))
     manifests: dict[str, Manifest] = {}
-    for key, step in stage.lineage.items():
-        parents = {stored[parent]: digest for parent, digest in parent_digests(step, manifests).items()}
-        if not (found := store.find(stored[key], parents)):
+    for key in keys:
+        stage, step = _next_step(stage, manifests)
+        parents = (manifests[parent.key] for parent in step.parents)
+        if not (found := store.find(key, {parent.key: parent.digest for parent in parents})):
             return None
-        manifests[key] = found
+        manifests[step.key] = found
     return Job(stage, store, manifests)
+
+
+def as_decided(stage: Stage, manifests: Mapping[str, Manifest]) -> Stage:
+    return decided(stage, lambda step: manifests[step.key].metrics if step.key in manifests else None)[0]
 
 
 def parent_digests(stage: Stage, manifests: Mapping[str, Manifest]) -> dict[str, str]:
@@ -135,13 +154,19 @@ def parent_digests(stage: Stage, manifests: Mapping[str, Manifest]) -> dict[str,
 def train_here(stage: Stage, store: Store, device: str = "cpu") -> Job:
     """Train a stage and whatever it lacks in this process, with no Ray: for a debugger or a bare GPU machine."""
     manifests: dict[str, Manifest] = {}
-    for key, step in stage.lineage.items():
-        found = store.find(key, parent_digests(step, manifests))
+    while stage.key not in manifests:
+        stage, step = _next_step(stage, manifests)
+        found = store.find(step.key, parent_digests(step, manifests))
         running = Job(step, store, manifests, device).run()
         while found is None:
             try:
                 next(running)
             except StopIteration as end:
                 found = end.value
-        manifests[key] = found
+        manifests[step.key] = found
     return Job(stage, store, manifests, device)
+
+
+def _next_step(last: Stage, manifests: Mapping[str, Manifest]) -> tuple[Stage, Stage]:
+    last = as_decided(last, manifests)
+    return last, next(step for key, step in last.lineage.items() if key not in manifests)

@@ -12,7 +12,7 @@ from trainables.job import Job
 from trainables.settings import Schedule
 from trainables.stage import Tensors
 
-_DROPS = {"steps": (1 / 2, 3 / 4), "early_steps": (2 / 13, 9 / 13)}
+_DROPS: dict[str, tuple[float, ...]] = {"none": (), "steps": (1 / 2, 3 / 4), "early_steps": (2 / 13, 9 / 13)}
 _WARM_UP = 0.2
 _BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d)
 _TRANSPOSED = (nn.ConvTranspose1d, nn.ConvTranspose2d, nn.ConvTranspose3d)
@@ -22,14 +22,15 @@ def fit(
     job: Job,
     network: nn.Module,
     schedule: Schedule,
-    loss: Callable[[Batch], Tensor],
-    *,
+    *losses: Callable[[Batch], Tensor],
     error: Callable[[], float] | None = None,
     rows: Tensor | None = None,
     first_epoch: int = 0,
+    keep_last: bool = False,
 ) -> Generator[None, None, float]:
-    """Minimise ``loss``, leave the best epoch's weights in ``network``, and return that epoch's validation score.
+    """Train, leave the best epoch's weights in ``network`` (or the last), and return that epoch's validation score.
 
+    Each batch gives one step on each of the ``losses`` in turn.
     The score is the task's, unless ``error`` gives a number to minimise. ``rows`` limits training to some rows.
     A stage that calls this several times numbers its epochs on from ``first_epoch``.
     """
@@ -37,7 +38,9 @@ def fit(
     # The remainder is spread over the batches, so batch norm never meets a lone signal.
     steps = max(1, len(rows) // schedule.batch)
     learnt = [parameter for parameter in network.parameters() if parameter.requires_grad]
-    optimiser = torch.optim.Adam(learnt, weight_decay=schedule.weight_decay, fused=True)
+    optimiser = torch.optim.Adam(
+        learnt, betas=(schedule.beta1, schedule.beta2), weight_decay=schedule.weight_decay, fused=True
+    )
     limited = _units(network) if schedule.max_norm else []
     # With few steps to an epoch, the usual momentum would validate on the statistics of long-gone weights.
     momenta = {norm: norm.momentum for norm in network.modules() if isinstance(norm, _BATCH_NORMS) and norm.momentum}
@@ -64,12 +67,14 @@ def fit(
         for step, chosen in enumerate(rows[torch.randperm(len(rows)).to(job.device)].tensor_split(steps)):
             done = (epoch - first_epoch + (step + 0.5) / steps) / schedule.epochs
             optimiser.param_groups[0]["lr"] = rate_at(schedule, done)
-            with job.autocast():
-                value = loss(Batch(views[chosen], chosen, epoch))
-            optimiser.zero_grad()
-            value.backward()
-            optimiser.step()
-            total += value.detach()
+            batch = Batch(views[chosen], chosen, epoch)
+            for loss in losses:
+                with job.autocast():
+                    value = loss(batch)
+                optimiser.zero_grad()
+                value.backward()
+                optimiser.step()
+                total += value.detach()
             for weight, unit in limited:
                 weight.data.renorm_(2, unit, schedule.max_norm)
 
@@ -77,7 +82,7 @@ def fit(
         mean, score = float(total) / steps, error() if error else job.score(network)
         if not math.isfinite(mean + score):
             raise DivergedError(f"{job.stage.kind} diverged in epoch {epoch + 1}. Lower its rate or its loss weights.")
-        if all(sign * score >= sign * past["score"] for past in job.curve[first_epoch:]):
+        if not keep_last and all(sign * score >= sign * past["score"] for past in job.curve[first_epoch:]):
             best = {name: tensor.clone() for name, tensor in network.state_dict().items()}
         job.curve.append({"loss": mean, "score": score})
         # The last epoch does not pause: there is nothing left to save by stopping, and the output is due.
@@ -86,6 +91,8 @@ def fit(
 
     for norm, momentum in momenta.items():
         norm.momentum = momentum
+    if keep_last:
+        return job.curve[-1]["score"]
     network.load_state_dict(best)
     return sign * max(sign * past["score"] for past in job.curve[first_epoch:])
 

@@ -5,16 +5,24 @@ from typing import TYPE_CHECKING
 from trainables.code import load
 from trainables.compressive.settings import CompressiveSettings
 from trainables.errors import InputError
+from trainables.joint.settings import JointSettings
+from trainables.lifelong.settings import LifelongSettings
 from trainables.settings import Settings
 
 if TYPE_CHECKING:
     from trainables.method import Method
 
 BUILT_IN: dict[str, tuple[type[Settings], str]] = {
-    name: (CompressiveSettings, f"trainables.compressive.pipelines:{name.upper()}")
-    for name in ("mclwp", "mclwp_s", "mcl", "mclwop", "random_sensing", "uncompressed")
+    name: (settings, f"trainables.{package}.pipelines:{name.upper()}")
+    for settings, package, names in (
+        (CompressiveSettings, "compressive", ("mclwp", "mclwp_s", "mcl", "mclwop", "random_sensing", "uncompressed")),
+        (LifelongSettings, "lifelong", ("lkd", "finetuned_vae", "pooled_vae")),
+        (JointSettings, "joint", ("joint",)),
+    )
+    for name in names
 }
-SETTINGS = tuple(dict.fromkeys(settings for settings, _ in BUILT_IN.values()))
+SETTINGS = (JointSettings,)
+"""Between them, these have every key once."""
 
 
 def method_named(name: str) -> "Method":

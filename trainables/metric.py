@@ -16,5 +16,9 @@ class Metric(Frozen):
         return f"{value:.4f}" if self.name == "accuracy" else f"{value:.4g}"
 
 
+def reconstruction_metric(data: Dataset) -> Metric:
+    return Metric(name="SL", maximise=False)
+
+
 def task_metric(data: Dataset) -> Metric:
     return Metric(name="accuracy", maximise=True) if data.classes else Metric(name="rmse", maximise=False)

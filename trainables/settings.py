@@ -29,8 +29,12 @@ class Schedule(Frozen):
     """Signals per step."""
     rate: Real = Field(0.01, gt=0)
     """The highest learning rate."""
-    decay: Literal["one_cycle", "steps", "early_steps"] = "one_cycle"
-    """one_cycle; steps (÷10 at 1/2 and 3/4 of the epochs); early_steps (÷10 at 2/13 and 9/13)."""
+    decay: Literal["one_cycle", "steps", "early_steps", "none"] = "one_cycle"
+    """one_cycle; steps (÷10 at 1/2 and 3/4 of the epochs); early_steps (÷10 at 2/13 and 9/13); none."""
+    beta1: Real = Field(0.9, ge=0, lt=1)
+    """Adam's β₁."""
+    beta2: Real = Field(0.999, ge=0, lt=1)
+    """Adam's β₂."""
     weight_decay: Real = Field(0, ge=0)
     """The L2 penalty."""
     max_norm: Real = Field(0, ge=0)
@@ -55,9 +59,13 @@ class Settings(Frozen):
     """Keys whose every value sends its best candidate to confirmation."""
     symbols: ClassVar[Mapping[str, str]] = {"method": ""}
     """What stands before a key's value in a candidate's short name."""
+    threshold_key: ClassVar[str | None] = None
+    """The key that acts only through its stages' decisions. Left as None, all of its outcomes are searched."""
+    default_domains: ClassVar[str | None] = None
+    """Set where the method needs ``domains`` in place of ``data``."""
 
     method: Annotated[ImportPath, AfterValidator(_one_spelling)] = "mclwp"
-    """mclwp, mclwp_s, mcl, mclwop, random_sensing, uncompressed, or your own as package.module:NAME."""
+    """mclwp, mclwp_s, mcl, mclwop, lkd, joint, another of docs/methods.md, or your own as package.module:NAME."""
     epochs: Epochs | None = None
     """One number of epochs for every stage (T excepted), for smoke runs."""
 

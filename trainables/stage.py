@@ -1,18 +1,21 @@
 """The stage contract: a frozen value whose key covers everything that can affect its output."""
 
-from collections.abc import Generator
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Generator, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 
 from trainables.code import code_digest
 from trainables.data.dataset import Dataset
+from trainables.exhibit import Exhibit
 from trainables.frozen import Frozen, digest
 
 if TYPE_CHECKING:
+    from trainables.batches import Signals
     from trainables.job import Job
 
 Precision = Literal["float32", "bfloat16"]
@@ -33,6 +36,8 @@ class Setup(Frozen):
     """The largest random shift, as a share of each side."""
     error: Literal["squared", "absolute"] = "squared"
     """The loss for regression."""
+    pool: Any = Field(None, exclude=True)
+    """A stage that outputs ``signals``, one for each of its own rows. They are the last rows, and have no labels."""
     salt: str = ""
     """Changes keys and nothing else, to stop candidates from sharing."""
 
@@ -74,6 +79,26 @@ class Stage:
         """The trained ``student``, and its ``teacher`` if any. A candidate's last stage defines this."""
         raise NotImplementedError
 
+    def score(self, job: "Job", network: nn.Module, signals: "Signals") -> float:
+        """The metric for one of ``networks``."""
+        return job.judge(job.predict(network, signals), signals)
+
+    def exhibits(self, job: "Job", domains: Sequence[str]) -> list[Exhibit]:
+        """What the report shows of this stage if it leads to the winner. ``domains`` names the data's domains."""
+        return []
+
+    @property
+    def undecided(self) -> bool:
+        """Whether it holds a threshold, and only stands in for the stage that ``decide`` gives."""
+        return False
+
+    def decide(self, results: Callable[["Stage"], Mapping[str, float]]) -> tuple["Stage", float]:
+        """From the parents' metrics: a stage that holds the decision and no threshold, and the pivot.
+
+        All thresholds below the pivot decide alike, and so do all others.
+        """
+        raise NotImplementedError
+
     @property
     def epochs(self) -> int:
         """How often ``train`` yields, at most."""
@@ -91,7 +116,13 @@ class Stage:
 
     @cached_property
     def parents(self) -> tuple["Stage", ...]:
-        return tuple(value for part in fields(self) if isinstance(value := getattr(self, part.name), Stage))
+        return tuple(value for value in self._values.values() if isinstance(value, Stage))
+
+    def with_parents(self, change: Callable[["Stage"], "Stage"]) -> "Stage":
+        new: dict[str, Any] = {name: change(value) for name, value in self._values.items() if isinstance(value, Stage)}
+        if all(new[name] is self._values[name] for name in new):
+            return self
+        return replace(self, setup=self.setup.but(pool=new.pop("setup.pool", None)), **new)
 
     @cached_property
     def code(self) -> str:
@@ -99,13 +130,22 @@ class Stage:
 
     @cached_property
     def key(self) -> str:
-        values = {part.name: _plain(getattr(self, part.name)) for part in fields(self)}
+        values = {name: _plain(value) for name, value in self._values.items()}
         return f"{self.kind}-{digest([type(self).__qualname__, values, self.code, torch.__version__])[:20]}"
 
     @cached_property
     def lineage(self) -> dict[str, "Stage"]:
         """This stage and all that it needs, by key, parents first."""
         return {key: stage for parent in self.parents for key, stage in parent.lineage.items()} | {self.key: self}
+
+    @cached_property
+    def open_decisions(self) -> tuple["Stage", ...]:
+        """The undecided stages of its lineage."""
+        return tuple(stage for stage in self.lineage.values() if stage.undecided)
+
+    @cached_property
+    def _values(self) -> dict[str, object]:
+        return {"setup.pool": self.setup.pool} | {part.name: getattr(self, part.name) for part in fields(self)}
 
 
 def _plain(value: object) -> object:

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from trainables.data.domain_list import domains_text
 from trainables.data.settings import DatasetSettings
 from trainables.frozen import Frozen, Real, Whole
 
@@ -61,10 +62,15 @@ class Compute(Frozen):
     """Stages at once. By default as many as fit."""
 
 
-class Subject(Frozen):
+class Data(Frozen):
     data: Text = "mnist5k"
     """A known name, or a path (docs/data.md)."""
+    domains: Annotated[str | None, BeforeValidator(lambda value: None if value is None else domains_text(value))] = None
+    """In place of data: digits4 (the default of lkd and joint), msfir, cccssm, or a list such as a,a:invert,b."""
     dataset: DatasetSettings = DatasetSettings()
+
+
+class Subject(Data):
     recipe: Literal["quick", "fast", "paper"] = "quick"
     """quick (narrow networks, minutes on a laptop), fast (full size, for a GPU) or paper."""
     seed: Whole = Field(0, ge=0, lt=2**31)

@@ -1,6 +1,8 @@
 """Ranges, read from the grammar of Hydra's sweepers."""
 
 import re
+import sys
+from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -21,6 +23,10 @@ class Choice(Frozen):
     def examples(self) -> tuple[Value, ...]:
         return self.values
 
+    @property
+    def points(self) -> Sequence[Value] | None:
+        return self.values
+
     def __str__(self) -> str:
         return f"choice({','.join(map(str, self.values))})"
 
@@ -34,11 +40,20 @@ class Interval(Frozen):
     def examples(self) -> tuple[Value, ...]:
         return self.low, self.high
 
+    @property
+    def points(self) -> Sequence[Value] | None:
+        """Every value, if they can be listed."""
+        return range(self.low, int(self.high) + 1) if isinstance(self.low, int) else None
+
     def __str__(self) -> str:
+        if self == EVERY:
+            return "auto"
         return f"tag(log,interval({self.low},{self.high}))" if self.log else f"interval({self.low},{self.high})"
 
 
 Range = Choice | Interval
+EVERY = Interval(low=0.0, high=sys.float_info.max, log=False)
+"""The range of a threshold that was given none."""
 
 
 def is_range(value: object) -> bool:

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from importlib import resources
 from pathlib import Path
 
 import yaml
 
+from trainables.data.domain_list import domains_text
 from trainables.errors import InputError
 
 FORMAT = 1
@@ -76,8 +78,16 @@ def read_file(file: Path) -> Given:
         given[name], given.places[name] = _value(node, f"{place}: {name}"), place
     if given.pop("format", str(FORMAT)) != str(FORMAT):
         raise InputError(f"{file} has a format other than {FORMAT}. Upgrade mclsearch.")
-    if isinstance(data := given.get("data"), str) and ("/" in data or "." in data or not _is_named(data)):
-        given["data"] = str(file.parent / data) if (file.parent / data).exists() else data
+
+    def beside(data: str) -> str:
+        is_path = "/" in data or "." in data or not _is_named(data)
+        return str(file.parent / data) if is_path and (file.parent / data).exists() else data
+
+    if isinstance(data := given.get("data"), str):
+        given["data"] = beside(data)
+    if given.get("domains"):
+        with suppress(ValueError):  # The key's own check names the line.
+            given["domains"] = domains_text(given["domains"], beside)
     return given
 
 

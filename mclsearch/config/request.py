@@ -19,6 +19,7 @@ from trainables.settings import Settings
 Options = TypeVar("Options", bound=TrainingOptions)
 Model = TypeVar("Model", bound=Frozen)
 Params = dict[str, Value]
+_DATA_KEYS = {"data", "domains"}
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ def tune_request(given: Mapping[str, object]) -> Request[TuneOptions]:
     space = keys_of(TuneOptions)["space"].validated(given.get("space"))
     if space is None:
         alone = request(TuneOptions, Given(), given)
-        if alone.ranges or str(alone.fixed.get("measurement")).startswith("at_most"):
+        if alone.ranges or alone.kind.threshold_key or str(alone.fixed.get("measurement")).startswith("at_most"):
             return alone
     file = read_file(space_file(space or "teacher_capacity"))
     file.pop("search", None)  # A best.yaml is a fine start for a space.
@@ -63,6 +64,8 @@ def request(model: type[Options], file: Given, given: Mapping[str, object]) -> R
     code.forget()
     # One number of epochs on the command line is a smoke run, so it overrules the file's per-stage epochs too.
     merged = {name: value for name, value in file.items() if not ("epochs" in given and name.endswith(".epochs"))}
+    if given.keys() & _DATA_KEYS:
+        merged = {name: value for name, value in merged.items() if name not in _DATA_KEYS}
     merged |= given
     places = {name: place for name, place in file.places.items() if name not in given}
     with _at(places.get("method")):
@@ -82,6 +85,12 @@ def request(model: type[Options], file: Given, given: Mapping[str, object]) -> R
                 ranges[name] = parsed
             else:
                 fixed[name] = parsed
+    if options.get("data") and options.get("domains"):
+        raise InputError("data and domains are both given. Keep data for one data set, or domains for several.")
+    if kind.default_domains and not options.get("domains"):
+        if data := options.get("data"):
+            raise InputError(f"This method learns from several domains. Write, say, domains={data},{data}:invert.")
+        options["domains"] = option_keys["domains"].validated(kind.default_domains)
     own = {name: value for name, value in options.items() if name in keys_of(Subject)}
     ordered = {name: ranges[name] for name in setting_keys if name in ranges}
     return Request(built(model, options), kind, own, fixed, ordered)
@@ -99,9 +108,10 @@ def _settings_class(method: object) -> type[Settings]:
     parsed = value_or_range(keys_of(Settings)["method"], method)
     names = parsed.examples if isinstance(parsed, Choice | Interval) else (parsed,)
     kinds = {settings_of(str(name)) for name in names}
-    if len(kinds) > 1:
+    widest = max(kinds, key=lambda kind: len(kind.__mro__))
+    if not all(issubclass(widest, kind) for kind in kinds):
         raise InputError(f"method={method} mixes methods with different settings. Run one search for each.")
-    return kinds.pop()
+    return widest
 
 
 @contextmanager

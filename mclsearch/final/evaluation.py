@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import torch
 from torch import nn
 
 from trainables.batches import Signals
@@ -25,11 +24,9 @@ class Evaluated:
 def evaluate(job: Job, method: Method, split: Split) -> Evaluated:
     # The exported model computes in float32, and these are to be its scores.
     job.setup = job.setup.but(precision="float32")
-    test = Signals(
-        job.setup.data, *(torch.tensor(array, device=job.device) for array in (split.signals, split.targets))
-    )
+    test = Signals.of(job.setup.data, split, job.device)
     networks = job.stage.networks(job)
-    scores = {name: job.task.score(job.predict(network, test), test.targets) for name, network in networks.items()}
+    scores = {name: job.stage.score(job, network, test) for name, network in networks.items()}
     deploy = load(method.deployment) if method.deployment else None
     deployment = deploy(job, networks["student"], test) if callable(deploy) else Deployment()
     return Evaluated(job.metrics(job.stage)["score"], networks, scores, deployment)

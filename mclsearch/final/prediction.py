@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from PIL import Image
 
 from mclsearch.final.record import FinalModel, read_model
 from trainables.data.files import existing
@@ -17,7 +18,10 @@ _BATCH_NUMBERS = 200_000
 
 
 def predictions(folder: Path, given: str | Path | np.ndarray, kind: str = "auto") -> dict[str, list[object]]:
-    """Columns: each row's name, its prediction and, for classes, that class's probability."""
+    """Columns: each row's name, its prediction and, for classes, that class's probability.
+
+    A model that reconstructs gives each image's squared loss and its latent vector instead.
+    """
     model = read_model(folder)
     if kind not in ("auto", "signals", "measurements"):
         raise InputError(f"kind={kind} is not valid: it should be auto, signals or measurements.")
@@ -28,6 +32,11 @@ def predictions(folder: Path, given: str | Path | np.ndarray, kind: str = "auto"
     else:
         names, signals = _signals(model, given)
         outputs = _run(folder / "student.pt2", model, signals, model.data.offset, model.data.scale)
+        if "encoder" in model.networks:
+            errors = outputs - (torch.from_numpy(signals.astype(np.float32)) - model.data.offset) * model.data.scale
+            codes = _run(folder / "encoder.pt2", model, signals, model.data.offset, model.data.scale)
+            columns = {f"z_{number}": column for number, column in enumerate(codes.T.tolist(), 1)}
+            return {"input": names, "sl": errors.square().flatten(1).sum(1).tolist()} | columns
 
     if model.data.classes:
         probability, label = outputs.softmax(1).max(1)
@@ -39,6 +48,31 @@ def predictions(folder: Path, given: str | Path | np.ndarray, kind: str = "auto"
         }
     heads = ["prediction"] if outputs.shape[1] == 1 else [f"prediction_{n + 1}" for n in range(outputs.shape[1])]
     return {"input": names} | dict(zip(heads, outputs.T.tolist(), strict=True))
+
+
+def reconstructions(folder: Path, given: str | Path | np.ndarray) -> np.ndarray:
+    """(rows, height, width, channels) in 0–255, in the order of the rows of ``predictions``."""
+    model = read_model(folder)
+    if "encoder" not in model.networks:
+        raise InputError(f"{folder} predicts, and cannot reconstruct. Train a lifelong method, such as lkd, for that.")
+    _, signals = _signals(model, str(given) if isinstance(given, str | Path) else np.asarray(given))
+    outputs = _run(folder / "student.pt2", model, signals, model.data.offset, model.data.scale)
+    return (255 * outputs).round().byte().numpy()
+
+
+def save_images(images: np.ndarray, place: Path) -> None:
+    """As one .npy file, or as PNG files named by their row."""
+    if place.exists() and (place.is_file() or any(place.iterdir())):
+        raise InputError(f"{place} exists already, and nothing is overwritten. Give a new name, or remove it.")
+    place.parent.mkdir(parents=True, exist_ok=True)
+    if place.suffix == ".npy":
+        np.save(place, images)
+        return
+    if images.shape[-1] not in (1, 3):
+        raise InputError(f"A PNG file cannot hold {images.shape[-1]} channels. Give a name that ends in .npy.")
+    place.mkdir(exist_ok=True)
+    for row, image in enumerate(images):
+        Image.fromarray(image.squeeze(2) if image.shape[2] == 1 else image).save(place / f"{row:06}.png")
 
 
 def _signals(model: FinalModel, given: str | np.ndarray) -> tuple[list[object], np.ndarray]:

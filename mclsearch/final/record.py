@@ -65,6 +65,8 @@ class FinalModel(Frozen):
     """The method's own figures on the test split, such as the score with quantised measurements."""
     networks: dict[str, Exported]
     """``student``; and, where the method has them, ``teacher`` and ``backend`` (measurements to prediction)."""
+    plan: str
+    """Identifies its settings, seeds, data and code."""
     stages: tuple[str, ...]
     """The keys of the stages behind every seed."""
     versions: dict[str, str]

@@ -1,6 +1,7 @@
 """One final training, from the request to OUT/models/NAME."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -34,14 +35,15 @@ def run_training(request: Request[TrainOptions], terminal: Terminal, data: objec
         if space.ranges:
             raise InputError(f"{', '.join(space.ranges)} stands for several values. Give one, or search with tune.")
         stages = [space.stage({}, seed=seed) for seed in seeds]
-        keys = tuple(key for stage in stages for key in stage.lineage)
-        folder = _folder_for(options, space.label({}), keys)
+        plan = digest([stage.key for stage in stages])
+        folder = _folder_for(options, space.label({}), plan)
         with locked(folder):
             store = stocked_store(options, source)
             scheduler, outcomes = Scheduler(store.find, workers.count), list[Outcome]()
-            for stage in stages:
-                want(folder, stage)
-                scheduler.add(Goal(stage, outcomes.append))
+            scheduler.wanted = partial(want, folder)
+            goals = [Goal(stage, outcomes.append) for stage in stages]
+            for goal in goals:
+                scheduler.add(goal)
             terminal.say(f"Training {folder.name} on seeds {', '.join(map(str, seeds))}: {workers}")
             with terminal.watching(scheduler) as tick:
                 workers.run(scheduler, store, tick)
@@ -50,7 +52,7 @@ def run_training(request: Request[TrainOptions], terminal: Terminal, data: objec
                 raise RunError(error)
 
             device = workers.device if torch.cuda.is_available() else "cpu"
-            jobs = (Job(stage, store, scheduler.manifests, device) for stage in stages)
+            jobs = (Job(goal.stage, store, scheduler.manifests, device) for goal in goals)
             results = [evaluate(job, space.method({}), test) for job in jobs]
             best = max(results, key=lambda result: space.metric.sign * result.validation)
             scores = Scores.of([result.scores["student"] for result in results])
@@ -64,7 +66,7 @@ def run_training(request: Request[TrainOptions], terminal: Terminal, data: objec
                 search=options.search,
                 config=config,
                 data=source.dataset,
-                reading=options.dataset,
+                reading=source.settings,
                 seeds=tuple(seeds),
                 exported_seed=seeds[results.index(best)],
                 validation=Scores.of([result.validation for result in results]),
@@ -72,7 +74,8 @@ def run_training(request: Request[TrainOptions], terminal: Terminal, data: objec
                 teacher=Scores.of([each.scores["teacher"] for each in results]) if "teacher" in best.scores else None,
                 figures=_figures(results),
                 networks=_export(best, source.dataset.shape, folder),
-                stages=keys,
+                plan=plan,
+                stages=tuple(key for goal in goals for key in goal.stage.lineage),
                 versions=versions(),
             )
             replace_file(folder / "config.yaml", config_text(config))
@@ -83,10 +86,10 @@ def run_training(request: Request[TrainOptions], terminal: Terminal, data: objec
     return folder
 
 
-def _folder_for(options: TrainOptions, method: str, keys: Sequence[str]) -> Path:
+def _folder_for(options: TrainOptions, method: str, plan: str) -> Path:
     stem = options.search or method.rpartition(":")[2]
-    folder = options.folder / "models" / (options.name or f"{stem[:90]}-{digest(keys)[:6]}")
-    if (folder / METRICS).exists() and read_model(folder).stages != tuple(keys):
+    folder = options.folder / "models" / (options.name or f"{stem[:90]}-{plan[:6]}")
+    if (folder / METRICS).exists() and read_model(folder).plan != plan:
         raise InputError(
             f"name={folder.name} is taken by a model with other settings, seeds, data or code. Give another name, "
             f"or remove {folder}."

@@ -155,7 +155,7 @@ def learning_curves(record: Record) -> Figure | None:
     ]
     if all(len(candidate.scores) < 2 for candidate in record.candidates):
         return None
-    return figure(traces, _title("epoch of the last stage"), _score_axis(record))
+    return figure(traces, _title("step of the last stage"), _score_axis(record))
 
 
 def _title_of_best(record: Record) -> str:

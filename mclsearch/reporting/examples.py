@@ -28,6 +28,8 @@ def example_rows(record: Record) -> list[Row]:
         arrays = safetensors.numpy.load((record.folder / "pair" / "examples.safetensors").read_bytes())
     except (FileNotFoundError, safetensors.SafetensorError):
         return []
+    if len(arrays) == 2:  # The networks have no named parts.
+        return []
     classes, targets = record.header.definition.data.classes, arrays.pop("targets")
     rows = [
         _pictures("signal", arrays.pop("signals")),
@@ -66,15 +68,14 @@ def _pictures(title: str, batch: np.ndarray) -> Row:
         return Row(title, ", ".join(notes), tuple(_lines(each[:, :8]) for each in series))
     bands = batch.shape[3]
     if bands not in (1, 3):
-        chosen = [bands - 1, bands // 2, 0]
-        notes.append(f"bands {', '.join(str(band + 1) for band in chosen)} as colours")
-        batch = batch[..., chosen]
-    return Row(title, ", ".join(notes), tuple(map(_image, batch)))
+        notes.append(f"bands {bands}, {bands // 2 + 1}, 1 as colours")
+    return Row(title, ", ".join(notes), tuple(map(image_uri, batch)))
 
 
-def _image(values: np.ndarray) -> str:
-    pixels = np.round(255 * values).astype(np.uint8)
-    image, content = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels), io.BytesIO()
+def image_uri(values: np.ndarray) -> str:
+    """A picture in [0, 1], with its last, middle and first band as colours unless it has three."""
+    pixels, bands = np.round(255 * values).astype(np.uint8), values.shape[2]
+    image, content = Image.fromarray(pixels if bands == 3 else pixels[..., [-1, bands // 2, 0]]), io.BytesIO()
     image.thumbnail((_LARGEST, _LARGEST))
     image.save(content, "png")
     return data_uri("image/png", content.getvalue())

@@ -7,6 +7,7 @@ import jinja2
 
 from mclsearch.reporting import charts, sharing, tables
 from mclsearch.reporting.examples import data_uri, example_rows
+from mclsearch.reporting.exhibits import exhibits
 from mclsearch.search.folder import candidate_rows, csv_text
 from mclsearch.search.record import Record
 from mclsearch.terminal import duration
@@ -28,6 +29,7 @@ def page(record: Record) -> str:
     costs = [
         charts.against_cost(record, "measurement_rate", "measurement rate", ".3~%"),
         charts.against_cost(record, "student_size", "student size (parameters)", ".3~s"),
+        charts.against_cost(record, "experts_size", "experts' size (parameters)", ".3~s"),
     ]
     effects = [charts.effect(record, name, values) for name, values in definition.ranges.items()]
     ranks = {candidate.number: rank for rank, candidate in enumerate(record.leaderboard)}
@@ -37,6 +39,8 @@ def page(record: Record) -> str:
         metric=record.header.metric,
         headlines=_headlines(record),
         finalists=tables.finalists(record),
+        thresholds=tables.threshold_table(record),
+        exhibits=exhibits(record),
         grid=tables.grid(record),
         against_teacher=charts.against_teacher(record),
         curves=charts.learning_curves(record),
@@ -87,7 +91,7 @@ def _provenance(record: Record) -> dict[str, str]:
         "searched": "; ".join(f"{name}={str(values)[:200]}" for name, values in definition.ranges.items()) or "nothing",
         "data": f"{data.train:,} training, {data.validation:,} validation and {data.unlabelled:,} unlabelled signals "
         f"of {'×'.join(map(str, data.shape))}",
-        "targets": f"{len(data.classes):,} classes: {names}" if data.classes else f"regression on {data.outputs}",
+        "targets": f"{len(data.classes):,} classes: {names}" if data.classes else f"{data.outputs} numbers",
         "data fingerprint": data.fingerprint,
         "seeds": f"{definition.seed} for the search{confirming}",
         "compute": f"{duration(training)} of training in {definition.precision}",

@@ -11,11 +11,13 @@ from mclsearch.search.record import Candidate, Record
 
 CHECK = "✓"
 _MOST_ROWS, _MOST_COLUMNS = 64, 8
+_EXPERTS = ("experts", "experts_size")
 _LATEX = {
     **{sign: f"\\{sign}" for sign in "&%$#_{}"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"},
     **{"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "*": "{*}", "×": r"$\times$", "−": "$-$"},
     **{CHECK: r"\checkmark{}", "λ": r"$\lambda$", "ρ": r"$\rho$", "Φ": r"$\Phi$"},
+    **{"η": r"$\eta$", "∞": r"$\infty$"},
 }
 
 
@@ -90,6 +92,24 @@ def finalists(record: Record) -> Table | None:
         for finalist in verdict.finalists
     ]
     return Table.of(rows, [finalist.number for finalist in verdict.finalists].index(verdict.winner))
+
+
+def threshold_table(record: Record) -> Table | None:
+    if not record.intervals:
+        return None
+    metric, count = record.header.metric, "{:,.0f}".format
+    rows = [
+        {name: value_text(span.params.get(name, "")) for name in record.header.definition.ranges}
+        | {"from": value_text(span.low), "below": value_text(span.high) if span.high else "∞"}
+        | {"tried at": value_text(span.value)}
+        | {name.replace("_", " "): _cell(count, found.metrics.get(name) if found else None) for name in _EXPERTS}
+        | {f"best {metric.name}": _cell(metric.shown, found.score if found else None) or "none"}
+        | {"candidate": str(found.number) if found else ""}
+        for span, found in record.intervals
+    ]
+    best = record.best
+    won = (row for row, (span, _) in enumerate(record.intervals) if best and span.outcome == best.outcome)
+    return Table.of(rows, next(won, None), "Within an interval, every threshold trains the same stages on this seed.")
 
 
 def grid(record: Record) -> Table | None:

@@ -66,7 +66,7 @@ def locked(folder: Path) -> Iterator[None]:
 
 def want(folder: Path, stage: "Stage") -> None:
     with (folder / WANTED).open("a") as file:
-        print("", stage.setup.data.fingerprint, *stage.lineage, file=file)
+        print("", *stage.setup.data.fingerprints, *stage.lineage, file=file)
 
 
 def is_running(folder: Path) -> bool:
@@ -133,6 +133,12 @@ def write_results(record: Record) -> None:
             "training": header.invocation.training_seconds,
             "saved": record.seconds_saved,
         },
+        "thresholds": [
+            span.model_dump(exclude={"outcome"})
+            | {"candidate": found and found.number, "score": found and found.score}
+            | {"experts": found and found.metrics.get("experts")}
+            for span, found in record.intervals
+        ],
         "data": header.definition.data.model_dump(),
     }
     replace_file(folder / "summary.json", json.dumps(summary, indent=1))

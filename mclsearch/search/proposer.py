@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 import optuna
 from optuna.trial import TrialState
 
-from mclsearch.config.ranges import Choice
 from mclsearch.config.request import Params
 from mclsearch.search.record import Candidate
 from mclsearch.search.space import Space, family
@@ -26,14 +25,14 @@ class Proposer:
     """Samples from a copy of the study in memory, so that the duplicates which it discards are never stored."""
 
     def __init__(self, space: Space, sampler: str, budget: int, earlier: Sequence[Candidate]) -> None:
-        self._space, self._is_grid = space, sampler == "grid"
+        self._space, self._axes, self._is_grid = space, space.axes, sampler == "grid"
         # A resumed search is seeded anew, or its sampler would replay its first proposals.
         seed = int(digest([space.setup.seed, len(earlier)])[:8], 16)
         self._random = random.Random(seed)
         with warnings.catch_warnings(action="ignore"):
             chosen = _SAMPLERS.get(sampler, optuna.samplers.RandomSampler)(seed=seed)
         self._study = optuna.create_study(direction=direction(space.metric), sampler=chosen)
-        self._distributions = {name: distribution(values) for name, values in space.ranges.items()}
+        self._distributions = {name: distribution(values) for name, values in space.axes.items()}
         self.siblings = min(6, math.ceil(math.sqrt(budget)))
         """How many candidates in a row share their upstream stages."""
         self._trials: dict[int, int] = {}
@@ -50,13 +49,12 @@ class Proposer:
             self.learn(candidate)
 
     def learn(self, candidate: Candidate) -> None:
+        if (name := self._space.threshold_key) in candidate.params:
+            candidate = candidate.model_copy(update={"params": candidate.params | {name: candidate.position or 0}})
         if candidate.number not in self._trials:
-            self._study.add_trial(running_trial(candidate, self._space.ranges))
+            self._study.add_trial(running_trial(candidate, self._axes))
             self._trials[candidate.number] = self._study.get_trials(deepcopy=False)[-1].number
-            self._tried |= set(candidate.params.items())
-            key, upstream = self._identity(candidate.params)
-            self._seen.add(key)
-            self._families.add(upstream)
+            self._take(candidate.params)
         if candidate.state != "open":
             tell(self._study, self._trials.pop(candidate.number), candidate)
         sign, leader = self._space.metric.sign, self._leader
@@ -65,8 +63,18 @@ class Proposer:
 
     def propose(self) -> Params | None:
         """Values for every searched key that give a new candidate, or None if the space is exhausted."""
-        if self._is_grid:
-            return next(filter(self._is_new, self._in_order), None)
+        params = next(filter(self._is_new, self._in_order), None) if self._is_grid else self._sampled()
+        if params is not None:
+            self._take(params)
+        return params
+
+    def _take(self, params: Params) -> None:
+        key, upstream = self._identity(params)
+        self._tried |= set(params.items())
+        self._seen.add(key)
+        self._families.add(upstream)
+
+    def _sampled(self) -> Params | None:
         if not self._left and self._revisit and self._leader:
             # A sampler never repeats a continuous value, so it would not return to the best teacher by itself.
             self._pin(self._space.first | self._leader.params, self.siblings // 2)
@@ -110,12 +118,8 @@ class Proposer:
 
     def _grid(self, pinned: Params, shuffled: bool) -> Iterator[Params]:
         """Every point with these values pinned; in a space too large to list, many random ones."""
-        free = {name: values for name, values in self._space.ranges.items() if name not in pinned}
-        axes = {
-            name: values.values if isinstance(values, Choice) else range(int(values.low), int(values.high) + 1)
-            for name, values in free.items()
-            if isinstance(values, Choice) or isinstance(values.low, int)
-        }
+        free = {name: values for name, values in self._axes.items() if name not in pinned}
+        axes = {name: values.points for name, values in free.items() if values.points}
         if len(axes) < len(free) or math.prod(map(len, axes.values())) > LARGEST_GRID:
             for _ in range(1000):
                 drawn = {name: self._random.choice(axis) for name, axis in axes.items()}
@@ -126,7 +130,7 @@ class Proposer:
             self._random.shuffle(points)
         for point in points:
             values = pinned | dict(zip(axes, point, strict=True))
-            yield {name: values[name] for name in self._space.ranges}
+            yield {name: values[name] for name in self._axes}
 
     def _is_new(self, params: Params) -> bool:
         point = tuple(params.values())

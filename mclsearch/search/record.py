@@ -42,6 +42,10 @@ class Candidate(Frozen):
     label: str
     """Those values in a few characters."""
     control: bool = False
+    position: int | None = None
+    """Where the sampler put its threshold among the intervals."""
+    outcome: str = ""
+    """The ``Span.outcome`` of its threshold."""
     stages: tuple[StageRecord, ...] = ()
     """Parents first; the last gives the score."""
     state: Literal["open", "complete", "pruned", "failed"] = "open"
@@ -56,6 +60,19 @@ class Candidate(Frozen):
     @property
     def score(self) -> float | None:
         return self.metrics.get("score")
+
+
+class Span(Frozen):
+    """Thresholds that make the same decisions: from ``low`` up to, but without, ``high``."""
+
+    params: Params
+    """The other searched keys that the decisions depend on."""
+    low: float
+    high: float | None
+    value: float
+    """The threshold that stands for it."""
+    outcome: str
+    """Equal where the decisions are."""
 
 
 class Finalist(Frozen):
@@ -107,7 +124,13 @@ class Header(Frozen):
     """The store's location without credentials, if it is not the output folder's own."""
     versions: dict[str, str]
     verdict: Verdict | None = None
+    spans: tuple[Span, ...] = ()
     invocation: Invocation = Invocation()
+
+    @property
+    def subject(self) -> str:
+        """The data, as the user named it."""
+        return str(self.config.get("domains") or self.config["data"])
 
 
 @dataclass(frozen=True)
@@ -150,6 +173,12 @@ class Record:
             return "No candidate is complete."
         score = self.header.metric.shown(best.metrics["score"])
         return f"Unconfirmed: {best.label} leads with {self.header.metric.name} {score} on one seed, which flatters it."
+
+    @property
+    def intervals(self) -> list[tuple[Span, Candidate | None]]:
+        """Each interval of a searched threshold, with the best complete candidate that decides so."""
+        best = {candidate.outcome: candidate for candidate in reversed(self.leaderboard)}
+        return [(span, best.get(span.outcome)) for span in self.header.spans]
 
     @property
     def stages(self) -> list[StageRecord]:

@@ -3,16 +3,14 @@
 import statistics
 import time
 from collections import defaultdict
-from collections.abc import Callable, Generator, Mapping
-from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from collections.abc import Callable, Generator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 
 from mclsearch.search.space import family
-from trainables.batches import Signals
-from trainables.data.dataset import Split
+from trainables.data.dataset import Dataset, Split
 from trainables.errors import RunError
 from trainables.job import Job
 from trainables.loop import part
@@ -32,8 +30,12 @@ class Cost:
 
 
 class Rehearsal:
-    def __init__(self, splits: Mapping[str, Split], store: Store, rows: int, device: str) -> None:
-        self.splits, self.store, self.device, self._rows = splits, store, device, rows
+    def __init__(
+        self, sets: Sequence[tuple[Dataset, Mapping[str, Split]]], store: Store, rows: int, device: str
+    ) -> None:
+        self.splits = {data.fingerprint: splits for data, splits in sets}
+        self.store, self.device, self._rows = store, device, rows
+        self._small: dict[str, Stage] = {}
         self.outputs: dict[str, Tensors] = {}
         self._timed: dict[tuple[object, ...], Cost] = {}
         self._kinds: defaultdict[str, list[Cost]] = defaultdict(list)
@@ -77,12 +79,12 @@ class Rehearsal:
         return Cost(max(0.0, epochs[0] - epoch) + epoch * stage.work / job.share, size * table)
 
     def _shrunk(self, stage: Stage) -> Stage:
-        setup = stage.setup
-        rows = min(setup.rows, self._rows)
-        labelled = min(rows, max(2, round(setup.labelled * rows / setup.rows))) if setup.labelled else 0
-        values = {field.name: getattr(stage, field.name) for field in fields(stage)}
-        parents = {name: self._shrunk(value) for name, value in values.items() if isinstance(value, Stage)}
-        return replace(stage, setup=setup.but(rows=rows, labelled=labelled, seed=0, salt=""), **parents)
+        if stage.key not in self._small:
+            small = stage.with_parents(self._shrunk)
+            setup, rows = small.setup, min(small.setup.rows, self._rows)
+            labelled = min(rows, max(2, round(setup.labelled * rows / setup.rows))) if setup.labelled else 0
+            self._small[stage.key] = replace(small, setup=setup.but(rows=rows, labelled=labelled, seed=0, salt=""))
+        return self._small[stage.key]
 
 
 class _BriefJob(Job):
@@ -107,14 +109,10 @@ class _BriefJob(Job):
     def hidden_labels(self) -> torch.Tensor:
         return self.train.targets[:0]
 
-    @cached_property
-    def validation(self) -> Signals:
-        rows = max(2, round(self.setup.data.validation * self.share))
-        return self._signals("validation", rows, rows)
-
-    def _signals(self, name: str, rows: int | None, labelled: int | None) -> Signals:
-        split = self._rehearsal.splits[name]
+    def _split(self, name: str) -> Split:
+        data = self.setup.data
+        split = self._rehearsal.splits[data.fingerprint][name]
+        count = self.setup.rows if name == "train" else max(2, round(data.validation * self.share))
         # Labelled signals stand in for unlabelled ones, which take as long.
-        signals = split.signals[np.arange(rows or 0) % len(split.signals)]
-        arrays = (torch.tensor(array, device=self.device) for array in (signals, split.targets[:labelled]))
-        return Signals(self.setup.data, *arrays)
+        rows = np.arange(count) % len(split.signals)
+        return Split(split.signals[rows], split.targets[rows])

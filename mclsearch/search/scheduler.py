@@ -8,7 +8,7 @@ from typing import Literal
 
 from mclsearch.search.record import StageRecord
 from trainables.errors import RunError
-from trainables.job import parent_digests
+from trainables.job import as_decided, parent_digests
 from trainables.report import Report
 from trainables.stage import Stage
 from trainables.store import Manifest
@@ -27,11 +27,12 @@ class Outcome:
     retry: bool = False
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Goal:
     """A last stage that somebody wants: a candidate, a finalist on one seed, or a final model."""
 
     stage: Stage
+    """Replaced whenever results decide more of it."""
     settle: Callable[[Outcome], None]
     should_stop: Callable[[tuple[float, ...]], bool] | None = None
 
@@ -44,7 +45,7 @@ class Scheduler:
         self.refill: Callable[[], None] = lambda: None
         """Called whenever there may be room for more goals."""
         self.wanted: Callable[[Stage], None] = lambda stage: None
-        """Hears of each goal before anything is trained for it."""
+        """Hears of each goal's stage before anything is trained for it."""
         self.deadline = float("inf")
         self.last_goals = True
         """Whether no more goals are coming. Then long chains go first, so that all workers end together."""
@@ -139,6 +140,11 @@ class Scheduler:
                 return
             if key in self.manifests or not all(parent.key in self.manifests for parent in stage.parents):
                 continue
+            if stage.undecided:
+                goal.stage = as_decided(goal.stage, self.manifests)
+                self.wanted(goal.stage)
+                self._advance(goal)
+                return
             if key in self._ready or key in self.running or not self._is_stored(stage):
                 self._waiting[key][goal] = None
                 if key not in self.running:

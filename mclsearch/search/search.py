@@ -5,11 +5,13 @@ from functools import partial
 
 from mclsearch.config.options import Strategy
 from mclsearch.config.request import Params
+from mclsearch.search.admission import Admission
 from mclsearch.search.proposer import LARGEST_GRID, Proposer
 from mclsearch.search.pruning import Pruner
 from mclsearch.search.record import Candidate, Verdict, contenders
 from mclsearch.search.scheduler import Goal, Outcome, Scheduler
 from mclsearch.search.space import Space
+from mclsearch.search.thresholds import Recall
 from mclsearch.search.verdict import choose_finalists, decide
 from trainables.errors import InputError
 
@@ -29,12 +31,14 @@ class Search:
         earlier: Sequence[Candidate] = (),
         changed: Callable[[Candidate], None] = lambda candidate: None,
         confirming: Callable[[list[Candidate]], None] = lambda finalists: None,
+        recall: Recall = lambda key: None,
     ) -> None:
         self.space, self.strategy, self.scheduler = space, strategy, scheduler
         self.budget = budget(space, strategy)
         self.candidates = list(earlier)
         self.finalists: list[Candidate] | None = None
-        self.note = ""
+        self.admission = Admission(space, scheduler, earlier, recall)
+        self._exhausted = self._late = False
         self._changed, self._confirming = changed, confirming
         self._proposer = Proposer(space, strategy.sampler, self.budget, earlier)
         self._pruner = Pruner(strategy.pruner, space.metric)
@@ -61,6 +65,18 @@ class Search:
         return verdict and verdict.model_copy(update={"stages": stages})
 
     @property
+    def expected(self) -> int:
+        """How many candidates there will be, at most."""
+        return int(min(self.budget, self.space.size - self.admission.dropped))
+
+    @property
+    def note(self) -> str:
+        """Why it ends short of its budget, if it does."""
+        if self._late:
+            return f"The timeout left room for {len(self.candidates)} candidates. The same command goes on."
+        return f"The space is exhausted: it holds {len(self.candidates)} distinct candidates." * self._exhausted
+
+    @property
     def is_finished(self) -> bool:
         return self._restored and not self.scheduler.goals
 
@@ -81,7 +97,7 @@ class Search:
         example = self.space.planned(self.space.first)
         whole = self.scheduler.seconds_for(example.lineage) or 0
         last = self.scheduler.seconds_for({example.key: example}) or 0
-        count = max(0, min(self.budget, self.space.size) - len(self.candidates)) if unasked and not self.note else 0
+        count = max(0, self.expected - len(self.candidates)) if unasked and not self.note else 0
         each = last + (whole - last) / (self._proposer.siblings if self.space.reuse else 1)
         return left + count * each + whole * len(self._seeds) * self.strategy.finalists
 
@@ -93,16 +109,21 @@ class Search:
         scheduler = self.scheduler
         while self._unfinished:
             earlier = self._unfinished.pop(0)
-            self._open(earlier.number, earlier.params)
+            self._open(earlier.number, earlier.params, earlier.position, earlier.outcome)
         # The cap keeps every worker busy, and lets the sampler see scores before it spends the budget.
         cap = (scheduler.workers + 1) * self._proposer.siblings
-        while len(scheduler.goals) < cap and len(self.candidates) < self.budget and not self.note:
+        while True:
+            for admitted in self.admission.admitted():
+                self._open(len(self.candidates), *admitted)
+            waiting = len(self.admission.waiting)
+            if len(scheduler.goals) + waiting >= cap or len(self.candidates) + waiting >= self.budget or self.note:
+                break
             if self._is_late():
-                self.note = f"The timeout left room for {len(self.candidates)} candidates. The same command goes on."
-            elif (params := self._proposer.propose()) is None:
-                self.note = f"The space is exhausted: it holds {len(self.candidates)} distinct candidates."
+                self._late = True
+            elif (proposal := self._proposer.propose()) is None:
+                self._exhausted = True
             else:
-                self._open(len(self.candidates), params)
+                self.admission.add(proposal)
         scheduler.last_goals = bool(self.note) or len(self.candidates) >= self.budget
         if not scheduler.goals and self.finalists is None:
             self._confirm()
@@ -114,25 +135,26 @@ class Search:
             return False
         return self.scheduler.clock() + (self.seconds_left(unasked=False) or 0) > self.scheduler.deadline
 
-    def _open(self, number: int, params: Params) -> None:
+    def _open(self, number: int, params: Params, position: int | None, outcome: str) -> None:
+        begun = partial(Candidate, number=number, position=position, outcome=outcome)
         try:
             params = self.space.read(self.space.first | params)
             stage = self.space.planned(params)
         except InputError as error:
             # Each value was tried up front, so only a combination of them can fail here.
             label = self.space.label(params)
-            self._record(Candidate(number=number, params=params, label=label, state="failed", error=str(error)))
+            self._record(begun(params=params, label=label, state="failed", error=str(error)))
             return
         control = self.space.method(params).control
         label, stages = self.space.label(params), self.scheduler.records(stage)
-        candidate = Candidate(number=number, params=params, label=label, control=control, stages=stages)
+        candidate = begun(params=params, label=label, control=control, stages=stages)
         self._record(candidate)
 
         # Without reuse siblings have no parent in common, but they are pruned against each other all the same.
         sibling = self.space.stage(params)
 
-        def settle(outcome: Outcome) -> None:
-            settled = candidate.model_copy(update=vars(outcome))
+        def settle(end: Outcome) -> None:
+            settled = candidate.model_copy(update=vars(end))
             self._pruner.learn(sibling, settled)
             self._record(settled)
 

@@ -2,6 +2,7 @@
 
 import heapq
 import itertools
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 from mclsearch.search.scheduler import Find, Scheduler
@@ -12,7 +13,10 @@ from trainables.store import Manifest
 
 
 class Simulation:
-    """``seconds`` gives a stage's whole duration, and ``scores`` its validation score after each epoch."""
+    """``seconds`` gives a stage's whole duration, and ``scores`` its validation score after each epoch.
+
+    ``result`` makes up any other metric that a decision reads.
+    """
 
     def __init__(
         self,
@@ -20,11 +24,12 @@ class Simulation:
         seconds: Callable[[Stage], float],
         scores: Callable[[Stage], Sequence[float]],
         find: Find = lambda key, parents: None,
+        result: Callable[[], float] = float,
     ) -> None:
         self.now = 0.0
         self.scheduler = Scheduler(find, workers, clock=lambda: self.now)
         self.started: list[Stage] = []
-        self._seconds, self._scores = seconds, scores
+        self._seconds, self._scores, self._result = seconds, scores, result
 
     def run(self) -> float:
         """Run until the scheduler has no more, and return the time."""
@@ -50,13 +55,13 @@ class Simulation:
                 go_on(stage, scores, epoch)
 
     def _manifest(self, stage: Stage, scores: Sequence[float]) -> Manifest:
-        return Manifest(
+        return Manifest.model_construct(
             key=stage.key,
             attempt="",
             digest="simulated",
             size=0,
             parents=parent_digests(stage, self.scheduler.manifests),
-            metrics={"score": scores[-1]},
+            metrics=defaultdict(self._result, score=scores[-1]),
             curve=[{"score": score} for score in scores],
             seconds=self._seconds(stage),
         )

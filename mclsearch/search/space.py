@@ -8,7 +8,7 @@ from typing import Any, Literal
 import torch
 
 from mclsearch.config.keys import Value, flattened
-from mclsearch.config.ranges import Choice
+from mclsearch.config.ranges import EVERY, Choice, Interval, Range
 from mclsearch.config.request import Params, Request
 from mclsearch.search.record import Definition
 from trainables.code import code_digest
@@ -22,6 +22,7 @@ from trainables.stage import Precision, Setup, Stage
 Effect = Literal["none", "last stage", "upstream"]
 _MOST_CHECKED = 64
 """Values of one key that are tried out before the search starts."""
+_MOST_INTERVALS = 1024
 
 
 class Space:
@@ -29,18 +30,28 @@ class Space:
         for name, values in request.settings({}).alternatives(data).items():
             fixed = {key: value for key, value in request.fixed.items() if key != name}
             request = replace(request, fixed=fixed, ranges=request.ranges | {name: Choice(values=tuple(values))})
-        self.request, self.ranges, self.data, self.reuse = request, request.ranges, data, reuse
+        self.request, self.ranges, self.data, self.reuse = request, dict(request.ranges), data, reuse
         self.setup = Setup(
             data=data, rows=data.train, labelled=data.train, seed=request.options.seed, precision=precision
         )
         self.first: Params = {name: values.examples[0] for name, values in self.ranges.items()}
         self.metric = self.method(self.first).metric(data)
+        self.threshold_key: str | None = None
+        """The searched key that acts only through decisions."""
+        self.positions = 1
+        """The most intervals that its range can fall into."""
+        if (key := request.kind.threshold_key) and request.fixed.get(key) is None:
+            self._search_threshold(key)
+
+    @property
+    def axes(self) -> dict[str, Range]:
+        """What a sampler draws: the ranges, but for a threshold a position among its intervals."""
+        position = Interval(low=0, high=self.positions - 1, log=False)
+        return self.ranges | ({self.threshold_key: position} if self.threshold_key else {})
 
     @property
     def size(self) -> float:
-        return math.prod(
-            len(values.values) if isinstance(values, Choice) else math.inf for values in self.ranges.values()
-        )
+        return math.prod(math.inf if (points := axis.points) is None else len(points) for axis in self.axes.values())
 
     def method(self, params: Mapping[str, Value]) -> Method:
         return method_named(self.request.settings(params).method)
@@ -79,8 +90,7 @@ class Space:
 
     def checked(self) -> Definition:
         """Try every value with every method, so that what cannot work is refused before anything is trained."""
-        methods = self.ranges["method"].examples if "method" in self.ranges else ()
-        starts = [self.first | {"method": method} for method in methods] or [self.first]
+        starts = self._starts
         points = starts + [
             start | {name: value}
             for start in starts
@@ -106,6 +116,19 @@ class Space:
             settings={name: value for name, value in settings.items() if name not in self.ranges},
             ranges=self.ranges,
         )
+
+    @property
+    def _starts(self) -> list[Params]:
+        methods = self.ranges["method"].examples if "method" in self.ranges else ()
+        return [self.first | {"method": method} for method in methods] or [self.first]
+
+    def _search_threshold(self, name: str) -> None:
+        if decisions := max(len(self.stage(start).open_decisions) for start in self._starts):
+            values = self.ranges.get(name, EVERY)
+            if None in values.examples:
+                raise InputError(f"{name}=auto tries every threshold, so it cannot be one of several. Give it alone.")
+            self.ranges[name], self.first[name], self.threshold_key = values, values.examples[0], name
+            self.positions = min(2**decisions, len(values.points or range(_MOST_INTERVALS)), _MOST_INTERVALS)
 
     def _methods(self, points: list[Params]) -> list[str]:
         return [self.request.settings(point).method for point in points]

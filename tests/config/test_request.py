@@ -181,8 +181,13 @@ def test_a_broken_file_is_named_with_its_line(from_file, content, message):
 
 
 @pytest.mark.parametrize("space", shipped_spaces())
-def test_each_shipped_space_suits_a_small_data_set(prepare, space):
-    assert prepare(f"space={space}", *["measurement=choice(1%,10%)"] * (space == "measurement"))[0].checked().ranges
+def test_each_shipped_space_suits_a_small_data_set(prepare, three_domains, space):
+    needs = {
+        "measurement": ["measurement=choice(1%,10%)"],
+        "lifelong": ["method=lkd", three_domains],
+        "joint": [three_domains],
+    }
+    assert prepare(f"space={space}", *needs.get(space, []))[0].checked().ranges
 
 
 @pytest.mark.parametrize("name", COMMANDS)

@@ -11,16 +11,31 @@ from trainables.compressive.teacher import fit_task
 from trainables.job import Job, train_here
 from trainables.methods import BUILT_IN
 
-NEEDS = {"mclwp_s": ("labelled_fraction=0.2", "self_label.round_epochs=2", "self_label.confidence=0.4")}
+SELF_LABEL = ("labelled_fraction=0.2", "self_label.round_epochs=2", "self_label.confidence=0.4")
+NEEDS = {"mclwp_s": SELF_LABEL, "joint": (*SELF_LABEL, "pool=80")}
+LONGER = ("epochs=12", "measurement=4x4x1", "self_label.round_epochs=8")
 
 
 @pytest.fixture(params=BUILT_IN)
-def method(request):
-    return (f"method={request.param}", "epochs=3", "shift=0.1", *NEEDS.get(request.param, ()))
+def method(request, tiny):
+    kind, keys = BUILT_IN[request.param][0], [f"method={request.param}", "epochs=3", *NEEDS.get(request.param, ())]
+    if kind.default_domains:
+        keys += [f"domains={tiny},{tiny}:mirror", "lifelong.threshold=1e9"]
+    return (*keys, *["shift=0.1"] * ("shift" in kind.model_fields))
+
+
+def longer(method):
+    return (*method, *(LONGER if "shift=0.1" in method else ("epochs=25", "vae.batch=16")))
+
+
+def has_learnt(job):
+    # A grey image has an SL of 7 on the blobs, and their noise alone makes 1.9.
+    metrics = job.metrics(job.stage)
+    return metrics["score"] < 3 if "ssim" in metrics else metrics["score"] > 0.8
 
 
 def digests(manifests):
-    return [manifest.digest for manifest in manifests.values()]
+    return [(manifest.digest, *manifest.metrics.values()) for manifest in manifests.values()]
 
 
 def test_a_method_depends_on_its_seed_alone(prepare, method, tmp_path):
@@ -49,7 +64,7 @@ def test_a_method_stopped_after_every_epoch_ends_bit_identical(prepare, method, 
                 assert store.find(key) is None
             except StopIteration as end:
                 manifests[key] = end.value
-    assert restarts >= 2 * len(manifests)
+    assert restarts >= 2 * sum(stage.epochs > 1 for stage in whole.stage.lineage.values())
     assert digests(manifests) == digests(whole.manifests)
     assert [m.curve for m in manifests.values()] == [m.curve for m in whole.manifests.values()]
     assert not [file for file in store.listing("stages", recursive=True) if file.base_name == "checkpoint"]
@@ -89,9 +104,8 @@ def test_a_method_exports_what_it_scored(prepare, method, tmp_path):
 
 
 def test_a_method_learns(prepare, method):
-    space, store = prepare(*method, "epochs=12", "measurement=4x4x1", "self_label.round_epochs=8")
-    job = train_here(space.stage({}), store)
-    assert job.metrics(job.stage)["score"] > 0.8
+    space, store = prepare(*longer(method))
+    assert has_learnt(train_here(space.stage({}), store))
 
 
 @pytest.mark.parametrize(
@@ -126,10 +140,10 @@ def test_any_length_of_data_suits_any_batch(prepare, batch):
 @pytest.mark.gpu
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 def test_a_method_learns_on_cuda_and_scores_alike_on_the_cpu(prepare, method):
-    space, store = prepare(*method, "epochs=12", "measurement=4x4x1", "self_label.round_epochs=8")
+    space, store = prepare(*longer(method))
     job = train_here(space.stage({}), store, "cuda")
     on_cpu = Job(job.stage, store, job.manifests)
-    assert job.metrics(job.stage)["score"] > 0.8
+    assert has_learnt(job)
     assert on_cpu.score(job.stage.networks(on_cpu)["student"]) == pytest.approx(
         job.metrics(job.stage)["score"], abs=0.05
     )

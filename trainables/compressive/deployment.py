@@ -24,7 +24,7 @@ def deploy(job: Job, student: nn.Sequential, test: Signals) -> Deployment:
 
     def score(measurements: Tensor) -> float:
         with torch.no_grad():
-            return job.task.score(torch.cat([backend(chunk) for chunk in measurements.split(test.chunk)]), test.targets)
+            return job.judge(torch.cat([backend(chunk) for chunk in measurements.split(test.chunk)]), test)
 
     noise = torch.randn(measured.shape, generator=torch.Generator().manual_seed(job.seed("noise"))).to(job.device)
     amplitude = seen.square().mean().sqrt()
@@ -32,6 +32,10 @@ def deploy(job: Job, student: nn.Sequential, test: Signals) -> Deployment:
     figures |= {f"noise_{level}_db": score(measured + noise * amplitude * 10 ** (-level / 20)) for level in DECIBELS}
     if job.setup.data.classes:
         figures |= neighbour_accuracy(seen[: job.setup.labelled], job.train.targets, measured, test.targets)
+    if test.domains is not None:
+        outputs = job.predict(student, test)
+        for number, rows in enumerate(test.by_domain(), 1):
+            figures[f"domain_{number}"] = job.task.score(outputs[rows], test.targets[rows])
     shape = tuple(measured.shape[1:])
     return Deployment(figures, {"backend": (backend, shape)}, _sensor_files(job, sensor, shape))
 

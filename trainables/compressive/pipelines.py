@@ -27,10 +27,11 @@ def mclwp(settings: CompressiveSettings, setup: Setup) -> Stage:
     return _student(settings, TrainTeacher(setup, classifier, autoencoder, settings.teacher.schedule))
 
 
-def mclwp_s(settings: CompressiveSettings, setup: Setup) -> Stage:
-    """Algorithm 2: the same, with a teacher that labels the unlabelled signals as it grows confident."""
+def mclwp_s(settings: CompressiveSettings, setup: Setup, pool: Stage | None = None) -> Stage:
+    """Algorithm 2: the same, with a teacher that labels the unlabelled signals, or a ``pool``, as it grows sure."""
     labelled = _labelled(settings, setup)
-    setup = labelled.but(rows=setup.data.train + setup.data.unlabelled)
+    rows = labelled.rows + pool.setup.rows if pool else setup.data.train + setup.data.unlabelled
+    setup = labelled.but(rows=rows, pool=pool)
     if not setup.data.classes:
         raise InputError("mclwp_s labels by class probability, which regression lacks. Use method=mclwp.")
     if setup.rows == setup.labelled:
@@ -74,6 +75,8 @@ def _student(settings: CompressiveSettings, teacher: TrainTeacher) -> Stage:
 
 def _labelled(settings: CompressiveSettings, setup: Setup) -> Setup:
     data = setup.data
+    if not data.outputs:
+        raise InputError(f"method={settings.method} needs classes in every domain. Sort images into class folders.")
     count, fewest = round(data.train * settings.labelled_fraction), max(2, len(data.classes))
     if count < min(fewest, data.train):
         raise InputError(

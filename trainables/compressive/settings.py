@@ -108,7 +108,7 @@ class CompressiveSettings(Settings):
     measurement: Annotated[str, BeforeValidator(spelt)] = "1%"
     """What the sensor measures: a shape such as 6x6x1, a share of the signal, or at_most(36) to search shapes."""
     labelled_fraction: Real = Field(1, gt=0, le=1)
-    """The share of the training labels that is kept."""
+    """The share of the training labels that is kept. For joint the default is 0.1."""
     shift: Real = Field(0.04, ge=0, le=0.5)
     """The largest random shift in training, as a share of each side."""
     regression_loss: Literal["squared", "absolute"] = "squared"

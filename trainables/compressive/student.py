@@ -108,6 +108,7 @@ class Distil(Stage):
 
         score = yield from fit(job, student, self.schedule, loss)
         about = {f"teacher_{name}": value for name, value in job.metrics(self.teacher).items()}
+        about |= job.metrics(self.setup.pool) if self.setup.pool else {}
         return student_output(job, student, score, self.teacher.autoencoder.codec.measurement, about)
 
     def networks(self, job: Job) -> dict[str, nn.Module]:

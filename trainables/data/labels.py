@@ -36,8 +36,8 @@ class Labelling:
             )
         texts, inverse = np.unique(rows.labels, return_inverse=True)
         if self.classes:
-            label_of = {_identity(name): label for label, name in enumerate(self.classes)}
-            return np.array([label_of.get(_identity(text), -1) for text in texts], np.int64)[inverse.ravel()]
+            label_of = {class_identity(name): label for label, name in enumerate(self.classes)}
+            return np.array([label_of.get(class_identity(text), -1) for text in texts], np.int64)[inverse.ravel()]
         values = [_number(text) for text in texts]
         if None in values:
             text = texts[values.index(None)]
@@ -114,7 +114,7 @@ def _evident_task(parts: Sequence[Rows], texts: list[str], name: str) -> str:
 def _classes(parts: Sequence[Rows], texts: list[str]) -> tuple[str, ...]:
     spellings: dict[str, list[str]] = {}
     for text in texts:
-        spellings.setdefault(_identity(text), []).append(text)
+        spellings.setdefault(class_identity(text), []).append(text)
     for group in spellings.values():
         if _number(group[0]) is None and len({_tidy(text) for text in group}) > 1:
             places = some([f"'{text}' ({_place(parts, text)})" for text in group])
@@ -127,7 +127,7 @@ def _tidy(text: str) -> str:
     return re.sub(r"^(-?[0-9]+)\.0+$", r"\1", unicodedata.normalize("NFC", " ".join(text.split())))
 
 
-def _identity(text: str) -> str:
+def class_identity(text: str) -> str:
     """Equal for the spellings of one class. Single letters keep their case, which is the class in handwriting."""
     text = _tidy(text)
     if re.fullmatch(r"[-+]?[0-9]{1,100}", text):

@@ -58,5 +58,6 @@ class Origin:
     test_files: Sequence[str] = ()
     notes: list[str] = field(default_factory=list)
     flips: bool = False
+    labelled: bool = True
     share: float = 0.15
     """The default size of the validation and of the test split, where both are carved."""

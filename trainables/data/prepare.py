@@ -60,7 +60,8 @@ def prepare(origin: Origin, settings: DatasetSettings) -> Prepared:
     parts = {"train": origin.parts["train"](None)}
     form = Form(parts["train"].signals.shape[1:], *value_range(parts["train"].signals))
     parts |= {split: origin.parts[split](form) for split in SEARCH_SPLITS[1:] if split in origin.parts}
-    labels = labelling([rows for split, rows in parts.items() if split != "unlabelled"], origin.name, settings)
+    labelled = [rows for split, rows in parts.items() if split != "unlabelled"]
+    labels = labelling(labelled, origin.name, settings) if origin.labelled else Labelling((), 0)
     notes = list(dict.fromkeys(note for rows in parts.values() for note in rows.notes))
     for split in SEARCH_SPLITS[1:]:
         notes += other_units(parts[split].signals, form, f"The {split} split") if split in parts else []
@@ -132,10 +133,12 @@ def repeats(split: Traced, name: str, other: Traced, other_name: str, seed: int 
 
 
 def _targets(split: str, rows: Rows, labels: Labelling) -> np.ndarray:
-    if split != "unlabelled":
+    if split != "unlabelled" and labels.outputs:
         return labels.targets(rows)
     count = len(rows.signals)
-    return np.full(count, -1, np.int64) if labels.classes else np.zeros((count, labels.outputs), np.float32)
+    return (
+        np.zeros((count, labels.outputs), np.float32) if labels.outputs and not labels.classes else np.full(count, -1)
+    )
 
 
 def _trace(rows: Rows, targets: np.ndarray, dtype: np.dtype, seed: int) -> Traced:

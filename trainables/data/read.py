@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from trainables.data.cache import cached, stamp
-from trainables.data.dataset import Split
+from trainables.data.dataset import Dataset, Split
 from trainables.data.files import existing, listing
 from trainables.data.formats.cube import open_cube
 from trainables.data.formats.delimited import TABLES
-from trainables.data.formats.folders import open_folders, unwrapped
+from trainables.data.formats.folders import open_folders, open_images, unwrapped
 from trainables.data.formats.idx import is_idx, open_idx
 from trainables.data.formats.named import NAMES, known_name, open_named
 from trainables.data.formats.npz import open_npz
@@ -31,23 +31,30 @@ _OPENERS = {".npz": open_npz, ".mat": open_cube} | dict.fromkeys(TABLES, open_ta
 class Source:
     """Data that has been read. Its test split stays closed until ``test``, ``leaks`` or ``fingerprint`` is called."""
 
-    def __init__(self, prepared: Prepared, notes: list[str], open_test: Callable[[], Prepared], seed: int) -> None:
-        self.dataset = prepared.dataset
+    def __init__(
+        self, prepared: Prepared, notes: list[str], open_test: Callable[[], Prepared], settings: DatasetSettings
+    ) -> None:
+        self.dataset, self.settings = prepared.dataset, settings
         self.splits = {name: prepared.splits[name].split for name in SEARCH_SPLITS}
         self.notes = notes + prepared.notes
         self._prepared = prepared
         self._open_test = open_test
-        self._seed = seed
+
+    @property
+    def sets(self) -> list[tuple[Dataset, dict[str, Split]]]:
+        """Every data set that a stage may ask for."""
+        return [(self.dataset, self.splits)]
 
     def test(self) -> Split:
         return self._test.splits["test"].split
 
     def leaks(self) -> list[str]:
         """Messages on test signals that another split holds too."""
+        seed = self.settings.split_seed
         return [
             message
             for split, name in zip(SEARCH_SPLITS, ("training", "validation", "unlabelled"), strict=True)
-            for message in repeats(self._test.splits["test"], "test", self._prepared.splits[split], name, self._seed)
+            for message in repeats(self._test.splits["test"], "test", self._prepared.splits[split], name, seed)
         ]
 
     def test_notes(self) -> list[str]:
@@ -76,12 +83,13 @@ def read(
     cache: Path,
     *,
     store: bool = True,
+    needs_labels: bool = True,
 ) -> Source:
     """Read and split data. With ``store=False`` an existing cache is used, but nothing is written or downloaded."""
-    origin = _open(data, settings, cache / "downloads", download=store)
+    origin = _open(data, settings, cache / "downloads", download=store, needs_labels=needs_labels)
     if not origin.files:
         prepared = prepare(origin, settings)
-        return Source(prepared, origin.notes, partial(prepare_test, origin, settings, prepared), settings.split_seed)
+        return Source(prepared, origin.notes, partial(prepare_test, origin, settings, prepared), settings)
     slot = cache / "decoded" / digest([origin.name, settings.model_dump()])
     version = digest([stamp(origin.files), sorted(origin.parts)])
     prepared = cached(slot, version, partial(prepare, origin, settings), store=store)
@@ -91,10 +99,10 @@ def read(
         test_version = digest([version, stamp(origin.test_files)])
         return cached(slot.with_name(f"{slot.name}-test"), test_version, make, store=store)
 
-    return Source(prepared, origin.notes, open_test, settings.split_seed)
+    return Source(prepared, origin.notes, open_test, settings)
 
 
-def _open(data: object, settings: DatasetSettings, downloads: Path, *, download: bool) -> Origin:
+def _open(data: object, settings: DatasetSettings, downloads: Path, *, download: bool, needs_labels: bool) -> Origin:
     if isinstance(data, str) and (name := known_name(data)):
         return open_named(name, settings, downloads, download=download)
     if not isinstance(data, str | Path):
@@ -102,9 +110,11 @@ def _open(data: object, settings: DatasetSettings, downloads: Path, *, download:
     path = existing(data, f"Give a path that exists, or one of the names {', '.join(NAMES)}.")
     if path.is_dir():
         folder = unwrapped(path)
-        files = [Path(file) for file in listing(str(folder)).others]
-        if any(map(is_idx, files)):
+        top = listing(str(folder))
+        if any(is_idx(Path(file)) for file in top.others):
             return open_idx(folder, settings)
+        if not needs_labels and not top.folders and top.images:
+            return open_images(folder, settings)
         return open_folders(folder, settings)
     if is_idx(path):
         return open_idx(path, settings)

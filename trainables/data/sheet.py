@@ -29,6 +29,8 @@ def contact_sheet(dataset: Dataset, train: Split, file: Path) -> None:
 def _groups(dataset: Dataset, targets: np.ndarray) -> list[tuple[str, np.ndarray]]:
     if dataset.classes:
         return [(name, np.flatnonzero(targets == label)) for label, name in enumerate(dataset.classes[:_ROWS])]
+    if not dataset.outputs:
+        return [("no labels", np.arange(len(targets)))]
     first = targets[:, 0]
     bands = np.array_split(np.argsort(first, kind="stable"), min(8, len(first)))
     return [(f"{first[rows[0]]:.4g} to {first[rows[-1]]:.4g}", np.sort(rows)) for rows in bands]

@@ -52,6 +52,13 @@ def open_folders(root: Path, settings: DatasetSettings) -> Origin:
     return Origin(str(root), parts, [file for images in files.values() for file in images], test_files, notes)
 
 
+def open_images(root: Path, settings: DatasetSettings) -> Origin:
+    """A folder of images with no classes."""
+    images = walk(str(root)).images
+    part = partial(image_rows, images, [""] * len(images), images, str(root), settings)
+    return Origin(str(root), {"train": part}, images, labelled=False)
+
+
 def _split_folders(root: Path, folders: list[str]) -> dict[str, str]:
     homes: dict[str, str] = {}
     for folder in folders:

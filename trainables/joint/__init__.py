@@ -1,0 +1,1 @@
+"""One sensor for several domains: lifelong experts remember their streams, and stand in for unlabelled data."""
