@@ -16,13 +16,18 @@ BUILT_IN: dict[str, tuple[type[Settings], str]] = {
     name: (settings, f"trainables.{package}.pipelines:{name.upper()}")
     for settings, package, names in (
         (CompressiveSettings, "compressive", ("mclwp", "mclwp_s", "mcl", "mclwop", "random_sensing", "uncompressed")),
-        (LifelongSettings, "lifelong", ("lkd", "finetuned_vae", "pooled_vae")),
+        (LifelongSettings, "lifelong", ("lkd", "lgm", "lts", "be_stu", "limix_stu", "finetuned_vae", "pooled_vae")),
         (JointSettings, "joint", ("joint",)),
     )
     for name in names
 }
-SETTINGS = (JointSettings,)
-"""Between them, these have every key once."""
+
+
+class _EveryKey(LifelongSettings, JointSettings):
+    """For ``--help``."""
+
+
+SETTINGS = (_EveryKey,)
 
 
 def method_named(name: str) -> "Method":

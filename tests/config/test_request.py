@@ -185,6 +185,7 @@ def test_each_shipped_space_suits_a_small_data_set(prepare, three_domains, space
     needs = {
         "measurement": ["measurement=choice(1%,10%)"],
         "lifelong": ["method=lkd", three_domains],
+        "lifelong_baselines": ["method=choice(lkd,lgm,lts,be_stu,limix_stu)", three_domains],
         "joint": [three_domains],
     }
     assert prepare(f"space={space}", *needs.get(space, []))[0].checked().ranges

@@ -23,7 +23,7 @@ def reconstructions(student: Vae, signals: Signals, domains: Sequence[str]) -> G
 @torch.no_grad()
 def interpolations(student: Vae, signals: Signals, domains: Sequence[str]) -> Gallery:
     examples = _examples(signals, domains).values()
-    codes = [student.posterior(images)[0][number % len(images)] for number, images in enumerate(examples)]
+    codes = [student.encoder(images)[number % len(images)] for number, images in enumerate(examples)]
     shares = torch.linspace(0, 1, PICTURES, device=codes[0].device)[:, None]
     rows = {
         f"{domains[number]} to {domains[number + 1]}": student.decoder(codes[number].lerp(codes[number + 1], shares))

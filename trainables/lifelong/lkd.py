@@ -13,7 +13,7 @@ from trainables.exhibit import Exhibit, Figures, Gallery
 from trainables.frozen import Frozen
 from trainables.job import Job
 from trainables.lifelong.galleries import PICTURES
-from trainables.lifelong.networks import Mixture, Vae, vae_size
+from trainables.lifelong.networks import Architecture, Mixture, Vae, vae_size
 from trainables.lifelong.objectives import distillation, negative_elbo, selected, similarities
 from trainables.lifelong.sequence import Learn
 from trainables.stage import Output, Stage, Training
@@ -40,11 +40,12 @@ class Compare(Stage):
         student, found = self.previous.student(job), defaultdict(list)
         images = job.train.scaled(job.train.stored[:_COMPARED])
         for number, expert in enumerate(self.previous.experts(job), 1):
+            judge = self.previous.judge(student, expert)
             torch.manual_seed(job.seed("samples"))
             with torch.no_grad():
                 # Rows come stratified by class, and samples in no order, so the pairs are random.
                 for new in images.split(job.train.chunk):
-                    for name, scores in similarities(student, new, expert.sample(len(new))).items():
+                    for name, scores in similarities(judge, new, expert.sample(len(new))).items():
                         found[f"{name}_{number}"].append(scores)
         return Output({}, {name: max(0.0, float(torch.cat(scores).mean())) for name, scores in found.items()})
 
@@ -68,8 +69,27 @@ class LearnLkd(Learn):
         rule, count = self.expert, len(self.previous.lessons)
         scores = [results(self.compared)[f"{rule.similarity}_{number + 1}"] for number in range(count)]
         full = count >= rule.most_experts
-        expert = selected(scores, math.inf if full else rule.threshold, f"{self.setup.seed} {len(self.sequence)}")
-        return replace(self, expert=expert), 0 if full else min(scores)
+        return replace(self, expert=self.chosen(scores, math.inf if full else rule.threshold)), min(scores) * (not full)
+
+    def chosen(self, scores: Sequence[float], threshold: float) -> int:
+        return selected(scores, threshold, f"{self.setup.seed} {len(self.sequence)}")
+
+    def judge(self, student: Vae, expert: Vae) -> Vae:
+        """Whose view of the new domain and of this expert's samples gives the similarity."""
+        return student
+
+    def learner(self, job: Job, earlier: "LearnLkd | None") -> Vae:
+        """The expert to train: a new one, or as an ``earlier`` stage left it."""
+        return self.vae(job, "expert", earlier)
+
+    def transfer(self, student: Vae, experts: Sequence[Vae], samples: Sequence[Tensor]) -> Tensor:
+        with torch.no_grad():
+            means, spreads = zip(*(e.posterior(s) for e, s in zip(experts, samples, strict=True)), strict=True)
+        return distillation(student, torch.cat([*samples]), (torch.cat(means), torch.cat(spreads)), self.eta)
+
+    @classmethod
+    def size_of(cls, architecture: Architecture, experts: int) -> int:
+        return experts * vae_size(architecture)
 
     @property
     def lessons(self) -> list[list["LearnLkd"]]:
@@ -86,7 +106,7 @@ class LearnLkd(Learn):
         assert isinstance(self.expert, int)
         earlier = self.lessons[self.expert][:-1]
         student = self.vae(job, "student", self.previous)
-        expert = self.vae(job, "expert", earlier[-1] if earlier else None)
+        expert = self.learner(job, earlier[-1] if earlier else None)
         frozen = self.previous.experts(job) if self.previous else []
         experts = [*frozen[: self.expert], expert, *frozen[self.expert + 1 :]]
         former = frozen[self.expert] if earlier else None
@@ -99,11 +119,8 @@ class LearnLkd(Learn):
             return (new.mean() + len(earlier) * old.mean()) / (len(earlier) + 1)
 
         def distil(batch: Batch) -> Tensor:
-            with torch.no_grad():
-                samples = [each.sample(math.ceil(len(batch.rows) / len(experts))) for each in experts]
-                means, spreads = zip(*(e.posterior(s) for e, s in zip(experts, samples, strict=True)), strict=True)
-            taught = torch.cat(means), torch.cat(spreads)
-            return len(experts) * distillation(student, torch.cat(samples), taught, self.eta).mean()
+            samples = [each.sample(math.ceil(len(batch.rows) / len(experts))) for each in experts]
+            return len(experts) * self.transfer(student, experts, samples).mean()
 
         networks: dict[str, nn.Module] = {"student": student, "expert": expert}
         return self.fit(job, networks, teach, lambda batch: negative_elbo(student, batch.signals).mean(), distil)
@@ -112,8 +129,8 @@ class LearnLkd(Learn):
         return Mixture(self.experts(job))
 
     def sizes(self, job: Job) -> dict[str, float]:
-        count = len(self.lessons)
-        return {"experts": count} | dict.fromkeys(("experts_size", "teacher_size"), count * vae_size(self.architecture))
+        size = self.size_of(self.architecture, len(self.lessons))
+        return {"experts": len(self.lessons), "experts_size": size, "teacher_size": size}
 
     def samplers(self, job: Job) -> dict[str, nn.Module]:
         return {f"expert_{number}": expert.decoder for number, expert in enumerate(self.experts(job), 1)}

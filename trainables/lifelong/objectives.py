@@ -6,10 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from trainables.lifelong.networks import Vae
-
-Gaussian = tuple[Tensor, Tensor]
-"""Means and log variances."""
+from trainables.lifelong.networks import Gaussian, Vae
 
 
 def squared_loss(images: Tensor, reconstructions: Tensor) -> Tensor:
@@ -41,7 +38,7 @@ def distillation(student: Vae, samples: Tensor, taught: Gaussian, eta: float) ->
 
 def similarities(student: Vae, new: Tensor, samples: Tensor) -> dict[str, Tensor]:
     """Eq. 7, and 1 − Eq. 5, between new images and as many of an expert's samples. Lower is more alike."""
-    cosine = torch.cosine_similarity(student.posterior(new)[0], student.posterior(samples)[0])
+    cosine = torch.cosine_similarity(student.encoder(new), student.encoder(samples))
     return {"elbo": (negative_elbo(student, new) - negative_elbo(student, samples)).abs(), "cosine": 1 - cosine}
 
 

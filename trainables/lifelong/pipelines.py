@@ -1,12 +1,18 @@
 """The lifelong methods, each a function from settings to its last stage."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from trainables.data.messages import dimensions
 from trainables.errors import InputError
 from trainables.job import Job
+from trainables.lifelong.be_stu import LearnEnsemble
+from trainables.lifelong.lgm import LearnLgm
+from trainables.lifelong.limix_stu import LearnLimix
 from trainables.lifelong.lkd import Compare, LearnLkd, Rule
-from trainables.lifelong.networks import Architecture, vae_size
+from trainables.lifelong.lts import LearnLts, TrainGan
+from trainables.lifelong.networks import Architecture
 from trainables.lifelong.objectives import negative_elbo
 from trainables.lifelong.quality import WINDOW
 from trainables.lifelong.sequence import Assess, Learn
@@ -29,28 +35,48 @@ def lkd(settings: LifelongSettings, setup: Setup) -> Stage:
     return Assess(setup, experts(settings.lifelong, settings.vae, setup))
 
 
-def experts(settings: ExpansionSettings, vae: VaeSettings, setup: Setup) -> LearnLkd:
+def limix_stu(settings: LifelongSettings, setup: Setup) -> Stage:
+    expansion = settings.lifelong.model_copy(update={"similarity": "elbo", "eta": 0.0})
+    return Assess(setup, experts(expansion, settings.vae, setup, LearnLimix))
+
+
+def lts(settings: LifelongSettings, setup: Setup) -> Stage:
+    architecture, teacher, stage = _architecture(settings.vae, setup), None, None
+    for stream in _streams(setup):
+        teacher = TrainGan(stream, teacher, architecture, settings.gan)
+        stage = LearnLts(stream, stage, architecture, settings.vae.schedule, teacher)
+    assert stage
+    return Assess(setup, stage)
+
+
+def in_turn(learn: type[Learn]) -> Callable[[LifelongSettings, Setup], Stage]:
+    """The pipeline of a method that needs only the stage of the domain before."""
+
+    def pipeline(settings: LifelongSettings, setup: Setup) -> Stage:
+        stage = None
+        for stream in _streams(setup):
+            stage = learn(stream, stage, _architecture(settings.vae, setup), settings.vae.schedule)
+        assert stage
+        return Assess(setup, stage)
+
+    return pipeline
+
+
+def experts(settings: ExpansionSettings, vae: VaeSettings, setup: Setup, learn: type[LearnLkd] = LearnLkd) -> LearnLkd:
     """For each new domain: compare the experts with it, expand or reuse one, and teach the student."""
     architecture, (first, *later) = _architecture(vae, setup), _streams(setup)
-    most = settings.size_limit // vae_size(architecture) if settings.size_limit else len(later) + 1
+    sizes = [learn.size_of(architecture, count + 1) for count in range(len(later) + 1)]
+    most = sum(size <= (settings.size_limit or size) for size in sizes)
     if not most:
         raise InputError(
             f"lifelong.size_limit={settings.size_limit} is less than one expert, which has "
-            f"{vae_size(architecture):,} parameters. Raise it, or lower vae.width."
+            f"{sizes[0]:,} parameters. Raise it, or lower vae.width."
         )
     rule = Rule(threshold=settings.threshold or 0, similarity=settings.similarity, most_experts=most)
-    stage = LearnLkd(first, None, architecture, vae.schedule, None, 0, settings.eta)
+    stage = learn(first, None, architecture, vae.schedule, None, 0, settings.eta)
     for stream in later:
-        stage = LearnLkd(stream, stage, architecture, vae.schedule, Compare(stream, stage), rule, settings.eta)
+        stage = learn(stream, stage, architecture, vae.schedule, Compare(stream, stage), rule, settings.eta)
     return stage
-
-
-def finetuned_vae(settings: LifelongSettings, setup: Setup) -> Stage:
-    stage = None
-    for stream in _streams(setup):
-        stage = LearnAlone(stream, stage, _architecture(settings.vae, setup), settings.vae.schedule)
-    assert stage
-    return Assess(setup, stage)
 
 
 def pooled_vae(settings: LifelongSettings, setup: Setup) -> Stage:
@@ -68,7 +94,13 @@ def _architecture(vae: VaeSettings, setup: Setup) -> Architecture:
     return Architecture(image=setup.data.shape, width=vae.width, latent=vae.latent)
 
 
-_DEPLOYMENT = "trainables.lifelong.deployment:deploy"
-LKD = Method(LifelongSettings, lkd, reconstruction_metric, deployment=_DEPLOYMENT)
-FINETUNED_VAE = Method(LifelongSettings, finetuned_vae, reconstruction_metric, control=True, deployment=_DEPLOYMENT)
-POOLED_VAE = Method(LifelongSettings, pooled_vae, reconstruction_metric, control=True, deployment=_DEPLOYMENT)
+_method = partial(
+    Method, LifelongSettings, metric=reconstruction_metric, deployment="trainables.lifelong.deployment:deploy"
+)
+LKD = _method(lkd)
+LGM = _method(in_turn(LearnLgm))
+LTS = _method(lts)
+BE_STU = _method(in_turn(LearnEnsemble))
+LIMIX_STU = _method(limix_stu)
+FINETUNED_VAE = _method(in_turn(LearnAlone), control=True)
+POOLED_VAE = _method(pooled_vae, control=True)

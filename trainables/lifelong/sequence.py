@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from trainables.batches import Batch, Signals
 from trainables.exhibit import Exhibit, Figures
-from trainables.job import Job
+from trainables.job import Job, Network
 from trainables.lifelong.galleries import interpolations, reconstructions
 from trainables.lifelong.networks import Architecture, Vae
 from trainables.lifelong.quality import MEASURES, losses, qualities
@@ -49,11 +49,7 @@ class Learn(Stage):
         return statistics.fmean(losses(job, network, signals))
 
     def vae(self, job: Job, name: str, trained: "Learn | None") -> Vae:
-        """A new VAE, or the one that a stage stored under this name."""
-        vae = job.build(name, lambda: Vae(self.architecture))
-        if trained:
-            vae.load_state_dict(part(name, job.tensors(trained)))
-        return vae
+        return restored(job, name, lambda: Vae(self.architecture), trained)
 
     def fit(self, job: Job, networks: dict[str, nn.Module], *steps: Callable[[Batch], Tensor]) -> Training:
         """The last epoch is kept: choosing one would need the earlier domains."""
@@ -100,6 +96,14 @@ class Assess(Stage):
             for measure in MEASURES
         ]
         return [*tables, *(show(student, job.validation, domains) for show in (reconstructions, interpolations))]
+
+
+def restored(job: Job, name: str, make: Callable[[], Network], trained: Stage | None) -> Network:
+    """A new network, or the one that a stage stored under this name."""
+    network = job.build(name, make)
+    if trained:
+        network.load_state_dict(part(name, job.tensors(trained)))
+    return network
 
 
 def by_domain(row: Sequence[dict[str, float]]) -> dict[str, float]:

@@ -13,7 +13,7 @@ def _auto(value: object) -> object:
 
 
 class VaeSettings(Schedule):
-    epochs: Epochs = 8
+    epochs: Epochs = 6
     rate: Real = Field(0.01, gt=0)
     beta2: Real = Field(0.95, ge=0, lt=1)
     width: Real = Field(0.125, gt=0, le=16)
@@ -40,11 +40,15 @@ RECIPES: dict[str, dict[str, object]] = {
     | {"vae.epochs": 20, "vae.decay": "none"}
     | {"vae.rate": 2e-4, "vae.beta1": 0.5, "vae.beta2": 0.999},
 }
+_GAN_RECIPES: dict[str, dict[str, object]] = {
+    "fast": {"gan.epochs": 10, "gan.rate": 5e-4},
+    "paper": {"gan.epochs": 20, "gan.rate": 2e-4, "gan.decay": "none"},
+}
 SYMBOLS = {"method": "", "lifelong.threshold": "h", "lifelong.similarity": "", "lifelong.eta": "η"}
 
 
 class LifelongSettings(Settings):
-    recipes = RECIPES
+    recipes = {name: recipe | _GAN_RECIPES[name] for name, recipe in RECIPES.items()}  # noqa: RUF012 (a ClassVar)
     contrasts = ("method",)
     symbols = SYMBOLS
     threshold_key = "lifelong.threshold"
@@ -52,3 +56,4 @@ class LifelongSettings(Settings):
 
     lifelong: ExpansionSettings = ExpansionSettings()
     vae: VaeSettings = VaeSettings()
+    gan: Schedule = Schedule(epochs=6, rate=0.003, beta1=0.5, beta2=0.9)
