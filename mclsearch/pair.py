@@ -58,7 +58,8 @@ def load_pair(record: Record) -> dict[str, nn.Module]:
 
 def _domain_names(record: Record) -> list[str]:
     domains = record.header.config.get("domains")
-    return [f"{number}. {domain.short}" for number, domain in enumerate(domains_in(domains), 1)] if domains else []
+    names = [domain.short for domain in domains_in(domains)] if domains else []
+    return [f"{name} ({number})" if names.count(name) > 1 else name for number, name in enumerate(names, 1)]
 
 
 def _write_exhibits(job: Job, domains: list[str], file: Path) -> None:

@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from mclsearch.config.ranges import Choice, Range
+from mclsearch.config.ranges import EVERY, Choice, Range
 from mclsearch.reporting.importance import importances
 from mclsearch.reporting.tables import value_text
 from mclsearch.search.record import Candidate, Record
@@ -98,6 +98,8 @@ def effect(record: Record, name: str, values: Range) -> Figure | None:
     else:
         if not isinstance(values, Choice) and values.log:
             axis |= {"type": "log", "minorloglabels": "complete", "dtick": 1 if values.high > 20 * values.low else "D2"}
+        elif values == EVERY:
+            axis |= {"type": "log", "dtick": 1}
 
         def place(candidate: Candidate) -> object:
             return candidate.params[name]

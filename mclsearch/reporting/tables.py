@@ -108,7 +108,11 @@ def threshold_table(record: Record) -> Table | None:
         for span, found in record.intervals
     ]
     best = record.best
-    won = (row for row, (span, _) in enumerate(record.intervals) if best and span.outcome == best.outcome)
+    won = (
+        row
+        for row, span in enumerate(record.header.spans)
+        if best and span.outcome == best.outcome and span.params.items() <= best.params.items()
+    )
     return Table.of(rows, next(won, None), "Within an interval, every threshold trains the same stages on this seed.")
 
 

@@ -128,6 +128,8 @@ class Space:
             if None in values.examples:
                 raise InputError(f"{name}=auto tries every threshold, so it cannot be one of several. Give it alone.")
             self.ranges[name], self.first[name], self.threshold_key = values, values.examples[0], name
+            fixed = {key: value for key, value in self.request.fixed.items() if key != name}
+            self.request = replace(self.request, fixed=fixed)
             self.positions = min(2**decisions, len(values.points or range(_MOST_INTERVALS)), _MOST_INTERVALS)
 
     def _methods(self, points: list[Params]) -> list[str]:
@@ -142,4 +144,4 @@ def family(stage: Stage) -> tuple[str, ...]:
 def _word(symbol: str, value: Value) -> str:
     if isinstance(value, bool):
         return f"{symbol}{str(value).lower()}" if symbol.endswith("=") else f"{'+' if value else '−'}{symbol}"
-    return f"{symbol}{value:.3g}" if isinstance(value, float) else f"{symbol}{value}"
+    return f"{symbol}{float(f'{value:.3g}'):g}" if isinstance(value, float) else f"{symbol}{value}"

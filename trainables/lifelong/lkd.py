@@ -156,7 +156,9 @@ class LearnLkd(Learn):
             if compared
         ]
         counts = {"experts": tuple(len(step.lessons) for step in steps)}
-        growth = Figures(title="Expansion", note=f"{'; '.join(titles)}.", steps=tuple(domains), series=counts)
+        growth = Figures(
+            title="Expansion", note="How many experts there are after each domain.", steps=tuple(domains), series=counts
+        )
         experts = self.experts(job)
         torch.manual_seed(job.seed("pictures"))
         samples = {title: expert.sample(PICTURES) for title, expert in zip(titles, experts, strict=True)}
