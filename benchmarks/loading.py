@@ -78,6 +78,7 @@ def copy(folder: Path, target: Path, per_class: int | None, times: int) -> Path:
             content = file.read_bytes()
             for number in range(times):
                 (new_home / f"{number}-{file.name}").write_bytes(content)
+    os.sync()  # Or the system would write these back during the timings.
     return target
 
 

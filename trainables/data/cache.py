@@ -8,6 +8,8 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import fields
 from functools import cache
+from itertools import chain
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
@@ -24,11 +26,12 @@ def stamp(files: Sequence[str]) -> str:
     """A hash that changes with any of the files, and with the code that decodes them."""
     try:
         # The change time gives away an edit that kept the size and restored the modification time.
-        marks = [(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in map(os.stat, files)]
+        stats = map(attrgetter("st_size", "st_mtime_ns", "st_ctime_ns"), map(os.stat, files))
+        marks = np.fromiter(chain.from_iterable(stats), np.int64, 3 * len(files))
     except OSError as error:
         raise InputError(f"{error.filename} cannot be read: {error.strerror}. Restore it or remove it.") from error
     listed = os.fsencode("\0".join([_decoder(), *files]))
-    return hashlib.sha256(listed + np.array(marks, np.int64).tobytes()).hexdigest()
+    return hashlib.sha256(listed + marks.tobytes()).hexdigest()
 
 
 def cached(slot: Path, version: str, make: Callable[[], Prepared], *, store: bool) -> Prepared:

@@ -8,7 +8,7 @@ import numpy as np
 
 from trainables.data.messages import counted, dimensions, some
 from trainables.data.origin import Form, Rows
-from trainables.data.picture import MAX_PIXELS, Picture, decode_all
+from trainables.data.picture import MAX_PIXELS, Picture, decode_all, decode_packed, unpacked
 from trainables.data.settings import DatasetSettings
 from trainables.data.signals import MAX_BYTES, check_size, compact, in_units, recolour
 from trainables.errors import InputError
@@ -65,7 +65,7 @@ def image_rows(
 
 def _decode(files: Sequence[str], size: tuple[int, ...] | None, largest: int) -> list[Picture]:
     """Decode here while the rest promises to be quick, and hand it to worker processes once it does not."""
-    step = min(1000, len(files) // 50 + 1)
+    step = min(2000, len(files) // 50 + 1)
     chunks = [files[start : start + step] for start in range(0, len(files), step)]
     pictures: list[Picture] = []
     start = time.perf_counter()
@@ -83,8 +83,8 @@ def _decode_in_workers(chunks: list[Sequence[str]], size: tuple[int, ...] | None
 
     with parallel_config("loky", idle_worker_timeout=2, inner_max_num_threads=1):
         workers = Parallel(n_jobs=-1, batch_size=1, max_nbytes=None)
-        decoded = workers(delayed(decode_all)(chunk, size, largest) for chunk in chunks)
-    return [picture for chunk in decoded for picture in chunk]
+        decoded = workers(delayed(decode_packed)(chunk, size, largest) for chunk in chunks)
+    return [picture for chunk in decoded for picture in unpacked(chunk)]
 
 
 def _one_depth(pictures: list[Picture], places: np.ndarray, form: Form | None) -> tuple[np.ndarray, list[str]]:

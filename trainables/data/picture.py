@@ -47,6 +47,21 @@ def decode_all(files: Sequence[str], size: tuple[int, ...] | None, largest: int)
     return pictures
 
 
+def decode_packed(files: Sequence[str], size: tuple[int, ...] | None, largest: int) -> list[Picture] | np.ndarray:
+    """The same as one array, where that loses nothing: many small ones are slow to send between processes."""
+    pictures = decode_all(files, size, largest)
+    pixels = [each.pixels for each in pictures if each.pixels is not None and each.pixels.shape == each.shape]
+    plain = {each._replace(pixels=None) for each in pictures} == {Picture(pictures[0].shape)}
+    return np.stack(pixels) if plain and len(pixels) == len(pictures) else pictures
+
+
+def unpacked(packed: list[Picture] | np.ndarray) -> list[Picture]:
+    if isinstance(packed, list):
+        return packed
+    shape = packed.shape[1:]
+    return [Picture(shape, pixels) for pixels in packed]
+
+
 def resize(pixels: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
     """Stretch one height×width×channels picture, with antialiasing."""
     if pixels.shape[:2] == size:
