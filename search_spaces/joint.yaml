@@ -1,6 +1,6 @@
 # One sensor for all domains: capacity, λ, ρ, T and the expansion threshold together.
 method: joint
-measurement: 4%
+measurement: 2%
 lifelong:
   threshold: auto
 teacher:

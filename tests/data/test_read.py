@@ -135,7 +135,7 @@ def test_names_are_told_from_paths():
 
 @pytest.mark.parametrize("data", ["cifar", "", "a\0b", "x" * 5000, "~nobody-here/data"])
 def test_a_wrong_name_is_answered_with_the_known_ones(load, data):
-    with pytest.raises(InputError, match="mnist5k, mnist, "):
+    with pytest.raises(InputError, match="mnist5k, digits, mnist, "):
         load(data)
 
 
