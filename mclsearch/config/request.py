@@ -45,6 +45,7 @@ def parse(model: type[Model], given: Mapping[str, object]) -> Model:
     keys = keys_of(model)
     if strange := [name for name in given if name not in keys]:
         raise unknown(strange[0], keys)
+    _one_kind_of_data(given)
     return built(model, {name: keys[name].validated(value) for name, value in given.items()})
 
 
@@ -85,8 +86,7 @@ def request(model: type[Options], file: Given, given: Mapping[str, object]) -> R
                 ranges[name] = parsed
             else:
                 fixed[name] = parsed
-    if options.get("data") and options.get("domains"):
-        raise InputError("data and domains are both given. Keep data for one data set, or domains for several.")
+    _one_kind_of_data(options)
     if kind.default_domains and not options.get("domains"):
         if data := options.get("data"):
             raise InputError(f"This method learns from several domains. Write, say, domains={data},{data}:invert.")
@@ -94,6 +94,11 @@ def request(model: type[Options], file: Given, given: Mapping[str, object]) -> R
     own = {name: value for name, value in options.items() if name in keys_of(Subject)}
     ordered = {name: ranges[name] for name in setting_keys if name in ranges}
     return Request(built(model, options), kind, own, fixed, ordered)
+
+
+def _one_kind_of_data(given: Mapping[str, object]) -> None:
+    if all(map(given.get, _DATA_KEYS)):
+        raise InputError("data and domains are both given. Keep data for one data set, or domains for several.")
 
 
 def _option(key: Key, value: object) -> Value:

@@ -32,7 +32,7 @@ class Admission:
 
     def admitted(self) -> Iterator[tuple[Params, int | None, str]]:
         """Each new candidate's values, with its threshold's position and outcome."""
-        while self._earlier and self.waiting:
+        while self._earlier:
             if (spans := self._spans_for(self._earlier[0])) is None:
                 return
             params = self._earlier.popleft()

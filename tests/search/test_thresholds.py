@@ -91,6 +91,12 @@ def test_a_resumed_search_repeats_no_outcome_and_needs_no_cleaned_weights(simula
     assert (again.candidates, third.started) == (ended.candidates, [])
 
 
+def test_a_search_resumed_with_its_budget_spent_still_knows_its_intervals(simulate):
+    begun, first = simulate("candidates=2")
+    resumed, _ = simulate("candidates=2", earlier=begun.candidates, stored=first.scheduler.manifests)
+    assert set(map(str, resumed.admission.spans)) == set(map(str, begun.admission.spans)) != set()
+
+
 def test_a_continuous_key_upstream_gets_intervals_of_its_own(simulate):
     search, _ = simulate("lifelong.eta=tag(log,interval(0.001,1))", "sampler=tpe", "candidates=5", "confirm=2")
     assert len(set(last_keys(search))) == 5

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+from trainables.data.dataset import Dataset
 from trainables.data.messages import dimensions
 from trainables.errors import InputError
 from trainables.job import Job
@@ -80,12 +81,17 @@ def experts(settings: ExpansionSettings, vae: VaeSettings, setup: Setup, learn: 
 
 
 def pooled_vae(settings: LifelongSettings, setup: Setup) -> Stage:
-    pooled = setup.but(rows=setup.data.train + setup.data.unlabelled, labelled=0)
+    pooled = _stream(setup, setup.data)
     return Assess(setup, LearnAlone(pooled, None, _architecture(settings.vae, setup), settings.vae.schedule))
 
 
 def _streams(setup: Setup) -> list[Setup]:
-    return [setup.but(data=data, rows=data.train + data.unlabelled, labelled=0) for data in setup.data.domains]
+    return [_stream(setup, data) for data in setup.data.domains]
+
+
+def _stream(setup: Setup, data: Dataset) -> Setup:
+    """All of its images, as they are: random flips would make a domain and its mirror one."""
+    return setup.but(data=data.model_copy(update={"flips": False}), rows=data.train + data.unlabelled, labelled=0)
 
 
 def _architecture(vae: VaeSettings, setup: Setup) -> Architecture:

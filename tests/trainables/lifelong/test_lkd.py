@@ -48,6 +48,11 @@ def test_a_domain_stage_opens_its_own_data_alone(trained, monkeypatch):
     assert opened[-1] == (data, "validation")
 
 
+def test_a_stream_is_never_flipped(trained):
+    plain, flipped = (trained("lifelong.threshold=0", f"dataset.flips={flips}").stage.last for flips in (False, True))
+    assert plain.key == flipped.key
+
+
 def test_only_the_chosen_expert_changes(trained):
     job = trained("lifelong.threshold=0")
     before, after = (step.experts(job) for step in job.stage.last.sequence[1:])
