@@ -86,4 +86,6 @@ def trouble(places: Places, error: Exception) -> str:
     """Libraries repeat parts of a URI in their messages, so none is quoted if the URI may hold a secret."""
     secret = places.tracking and shown(places) != places.tracking and not isinstance(error, ImportError)
     cause = type(error).__name__ if secret else " ".join(str(error).split())[:200] or type(error).__name__
-    return f"MLflow at {shown(places)} cannot be used ({cause})."
+    missing = isinstance(error, ImportError) and "psycopg" in str(error)
+    remedy = " Install PostgreSQL's driver, psycopg, which is mclsearch's extra `postgres`." * missing
+    return f"MLflow at {shown(places)} cannot be used ({cause}).{remedy}"

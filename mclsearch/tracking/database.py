@@ -4,6 +4,7 @@ import sqlite3
 import tempfile
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 FILE = "mlflow.db"
 _PATIENCE = 5
@@ -36,11 +37,34 @@ def reached(uri: str) -> str:
     if url.get_backend_name() != "sqlite":
         timeout = {"connect_timeout": _PATIENCE} if url.get_driver_name().startswith(("psycopg", "pymysql")) else {}
         sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool, connect_args=timeout).connect().close()
+        if url.get_driver_name().startswith("psycopg"):
+            _limit_waiting(uri)
     elif url.database:
         Path(url.database).parent.mkdir(parents=True, exist_ok=True)
         with closing(sqlite3.connect(url.database, timeout=_PATIENCE)) as connection:
             connection.execute("BEGIN IMMEDIATE")
     return uri
+
+
+def _limit_waiting(uri: str) -> None:
+    """PostgreSQL would wait for ever on a locked table, and its client on a host that has gone."""
+    import sqlalchemy
+    from mlflow.store.model_registry.sqlalchemy_store import SqlAlchemyStore as Registry
+    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
+    for engine in (SqlAlchemyStore._get_or_create_engine(uri), Registry._get_or_create_engine(uri)):
+        if not sqlalchemy.event.contains(engine, "do_connect", _impatient):
+            sqlalchemy.event.listen(engine, "do_connect", _impatient)
+            engine.dispose()
+
+
+def _impatient(dialect: Any, _: object, arguments: list[Any], named: dict[str, Any]) -> Any:
+    limits = {"connect_timeout": _PATIENCE, "keepalives_idle": _PATIENCE, "keepalives_interval": _PATIENCE}
+    connection = dialect.connect(*arguments, **limits | {"tcp_user_timeout": round(6000 * _PATIENCE)} | named)
+    # Not as an option of the connection, which poolers refuse.
+    connection.cursor().execute(f"SET lock_timeout = {round(1000 * _PATIENCE)}")
+    connection.commit()
+    return connection
 
 
 def _uri(file: Path) -> str:
