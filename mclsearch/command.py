@@ -1,5 +1,6 @@
 """What every command shares: ``--help``, errors without tracebacks, and exit statuses."""
 
+import errno
 import os
 import signal
 import sys
@@ -34,7 +35,9 @@ def run(
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except (InputError, RunError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+        remedy = ". Free some space in out=, as mclsearch.clean does; the same command then goes on." * full
+        print(f"error: {error}{remedy}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:
         print("Interrupted. What was finished is stored, and the same command continues.", file=sys.stderr)

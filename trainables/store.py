@@ -4,16 +4,21 @@ stages/KEY/ATTEMPT.safetensors   the output's tensors
 stages/KEY/ATTEMPT.json          its manifest, written last; attempts sort by time, and the first valid one wins
 stages/KEY/checkpoint            where an unfinished stage continues from
 data/FINGERPRINT/NAME.npy        training and validation arrays; never the test split
-    users/HASH                       the path of an output folder that was pointed at this store
+users/HASH                       the path of an output folder that was pointed at this store
+marks/TOKEN                      briefly, a node's proof that it writes where the driver reads
 """
 
 import hashlib
+import io
+import shutil
 import time
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
+import filelock
 import numpy as np
 import pyarrow as pa
 import safetensors.torch
@@ -57,16 +62,10 @@ class Checkpoint(Frozen):
 
 class Store:
     def __init__(self, location: str | Path) -> None:
-        self.root: str
-        remote = "://" in str(location)
-        self.location = str(location) if remote else str(Path(location).expanduser().resolve())
-        try:
-            self.files, self.root = (
-                fs.FileSystem.from_uri(location) if remote else (fs.LocalFileSystem(), self.location)
-            )
-        except (pa.ArrowException, OSError):
-            # Arrow's message repeats the URI, which may hold a secret.
-            raise InputError("store cannot be opened. Give a folder, or a URI such as s3://bucket/prefix.") from None
+        self.location = str(location) if "://" in str(location) else str(Path(location).expanduser().resolve())
+        self.files, self.root = _opened(self.location)
+        self.copies: Path | None = None
+        """A folder in which the workers of a node share one download of remote data."""
 
     def __reduce__(self) -> tuple[type["Store"], tuple[str]]:
         return Store, (self.location,)
@@ -79,6 +78,14 @@ class Store:
                     self._verified(manifest)
                     return manifest
         return None
+
+    def claim(self, key: str, parents: Mapping[str, str]) -> Manifest | None:
+        """``find``, and remove any checkpoint that a kill or a second writer has left beside the output."""
+        if found := self.find(key, parents):
+            for file in self.listing(f"stages/{key}"):
+                if file.base_name.startswith("checkpoint"):
+                    self._delete(f"stages/{key}/{file.base_name}")
+        return found
 
     def manifests(self, key: str) -> Iterator[Manifest]:
         """What a stage's manifests say, first writer first, without checking the tensors."""
@@ -107,8 +114,7 @@ class Store:
         stem = f"stages/{stage.key}/{manifest.attempt}"
         self._write(f"{stem}.safetensors", content)
         self._write(f"{stem}.json", manifest.model_dump_json().encode())
-        first = self.find(stage.key, progress.parents) or manifest
-        self._delete(f"stages/{stage.key}/checkpoint")
+        first = self.claim(stage.key, progress.parents) or manifest
         if first != manifest:
             self._delete(f"{stem}.json")
             self._delete(f"{stem}.safetensors")
@@ -118,7 +124,13 @@ class Store:
         """One line of JSON, then safetensors: one file, so that it is replaced whole."""
         content = serialise(tensors)
         head = checkpoint.model_copy(update={"digest": hashlib.sha256(content).hexdigest()})
-        self._write(f"stages/{key}/checkpoint", head.model_dump_json().encode() + b"\n" + content)
+        try:
+            self._write(f"stages/{key}/checkpoint", head.model_dump_json().encode() + b"\n" + content)
+        except RunError:
+            # Another search may have finished the stage, and removed the file while it was being written.
+            if not self.find(key, checkpoint.parents):
+                raise
+        self.claim(key, checkpoint.parents)
 
     def checkpoint(self, key: str, parents: Mapping[str, str]) -> tuple[Checkpoint, Tensors] | None:
         with suppress(FileNotFoundError, ValidationError):
@@ -139,19 +151,31 @@ class Store:
         }
         stored = {file.base_name: file.size for file in self.listing(f"data/{data.fingerprint}")}
         for name, parts in arrays.items():
-            if stored.get(f"{name}.npy", 0) <= sum(part.nbytes for part in parts):
-                shape = (sum(map(len, parts)), *parts[0].shape[1:])
+            shape, header = (sum(map(len, parts)), *parts[0].shape[1:]), io.BytesIO()
+            described = {"descr": parts[0].dtype.str, "fortran_order": False, "shape": shape}
+            np.lib.format.write_array_header_1_0(header, described)
+            if stored.get(f"{name}.npy") != header.tell() + sum(part.nbytes for part in parts):
                 with self._writing(f"data/{data.fingerprint}/{name}.npy") as stream:
-                    header = {"descr": parts[0].dtype.str, "fortran_order": False, "shape": shape}
-                    np.lib.format.write_array_header_1_0(stream, header)
+                    stream.write(header.getvalue())
                     for part in filter(len, parts):
                         stream.write(np.ascontiguousarray(part).data)
 
     def split(self, data: Dataset, name: str) -> Split:
         """Map ``train`` or ``validation`` into memory, so that the workers on a node share one copy."""
-        paths = (f"{self.root}/data/{data.fingerprint}/{name}_{part}.npy" for part in ("signals", "targets"))
         with _reached():
-            return Split(*(self._array(path) for path in paths))
+            return Split(
+                *(self._array(f"data/{data.fingerprint}/{name}_{part}.npy") for part in ("signals", "targets"))
+            )
+
+    def leave_mark(self, token: str) -> None:
+        self._write(f"marks/{token}", b"")
+
+    def take_mark(self, token: str) -> bool:
+        with suppress(FileNotFoundError):
+            self._read(f"marks/{token}")
+            self._delete(f"marks/{token}")
+            return True
+        return False
 
     def add_user(self, out: str) -> None:
         self._write(f"users/{digest(out)}", out.encode())
@@ -164,11 +188,20 @@ class Store:
         with _reached():
             return list(self.files.get_file_info(selector))
 
-    def _array(self, path: str) -> np.ndarray:
+    def _array(self, name: str) -> np.ndarray:
+        path = f"{self.root}/{name}"
         if isinstance(self.files, fs.LocalFileSystem):
             return np.load(path, mmap_mode="c")
-        with self.files.open_input_file(path) as stream:
-            return np.load(stream)
+        if not self.copies:
+            return np.load(io.BytesIO(self._read(name)))
+        copy, partial = self.copies / name, self.copies / f"{name}.partial"
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        with filelock.FileLock(f"{copy}.lock"):
+            if not copy.exists():
+                with self.files.open_input_stream(path) as stream, partial.open("wb") as file:
+                    shutil.copyfileobj(stream, file, 2**25)
+                partial.replace(copy)
+        return np.load(copy, mmap_mode="c")
 
     def _verified(self, manifest: Manifest) -> bytes:
         with suppress(FileNotFoundError):
@@ -189,6 +222,10 @@ class Store:
 
     @contextmanager
     def _writing(self, name: str) -> Iterator[pa.NativeFile]:
+        if self.files.type_name == "s3":  # An object appears whole, and needs no folder. A move would copy it.
+            with _reached(), self.files.open_output_stream(f"{self.root}/{name}") as stream:
+                yield stream
+            return
         partial = f"{name}.{uuid.uuid4().hex[:8]}.partial"
         with _reached():
             self.files.create_dir(f"{self.root}/{name.rpartition('/')[0]}")
@@ -201,8 +238,19 @@ class Store:
                 raise
 
     def _delete(self, name: str) -> None:
-        with suppress(FileNotFoundError):
+        with _reached(), suppress(FileNotFoundError):
             self.files.delete_file(f"{self.root}/{name}")
+
+
+@cache
+def _opened(location: str) -> tuple[fs.FileSystem, str]:
+    """Once for each process, since an S3 client looks up its region and credentials when it is made."""
+    try:
+        files, root = fs.FileSystem.from_uri(location) if "://" in location else (fs.LocalFileSystem(), location)
+    except (pa.ArrowException, OSError):
+        # Arrow's message repeats the URI, which may hold a secret.
+        raise InputError("store cannot be opened. Give a folder, or a URI such as s3://bucket/prefix.") from None
+    return files, root.rstrip("/")
 
 
 @contextmanager
