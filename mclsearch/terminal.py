@@ -18,6 +18,7 @@ from rich.table import Table
 from mclsearch.config.options import Places
 from mclsearch.reporting.tables import threshold_table
 from mclsearch.search.record import Candidate, Record, contenders
+from mclsearch.tracking.connection import shown as shown_uri
 from trainables.metric import Metric
 
 if TYPE_CHECKING:
@@ -172,7 +173,7 @@ def command(command_name: str, places: Places, **keys: str) -> str:
     if places.folder != Places().folder:
         keys["out"] = nearby(places.folder)
     if places.tracking:
-        keys["tracking"] = places.tracking if "@" not in places.tracking else "YOUR_URI"
+        keys["tracking"] = places.tracking if shown_uri(places) == places.tracking else "YOUR_URI"
     activated = str(Path(sys.executable).parent) == os.environ.get("PATH", "").partition(os.pathsep)[0]
     python = "python" if activated else nearby(Path(sys.executable))
     return shlex.join([python, "-m", f"mclsearch.{command_name}", *(f"{key}={value}" for key, value in keys.items())])

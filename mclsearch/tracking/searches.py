@@ -12,7 +12,7 @@ from mclsearch.search.folder import config_text
 from mclsearch.search.record import Candidate, Header, Record
 from mclsearch.tracking.connection import Connection
 from mclsearch.tracking.experiment import NOTE, Curves, Experiment, RunView, markdown, metric_name
-from trainables.errors import InputError
+from trainables.errors import InputError, RunError
 from trainables.frozen import digest
 
 _STATUS = {"complete": "FINISHED", "pruned": "KILLED", "failed": "FAILED"}
@@ -104,7 +104,7 @@ class SearchView:
         # Imported late: it brings in torch, which a view that is up to date does not need.
         from trainables.store import Store
 
-        with suppress(OSError, InputError):  # Scores are worth showing even where the store is out of reach.
+        with suppress(RunError, InputError):  # Scores are worth showing even where the store is out of reach.
             return next((manifest.curve for manifest in Store(self._store).manifests(key)), [])
         return []
 

@@ -9,6 +9,7 @@ import pytest
 
 from mclsearch import tracking
 from mclsearch.config.options import Places
+from mclsearch.terminal import command
 from mclsearch.tracking import database
 from mclsearch.tracking.connection import connect, shown
 from mclsearch.tracking.searches import SearchView
@@ -79,6 +80,7 @@ def test_a_server_that_is_down_costs_one_warning_without_credentials(out, closed
 @pytest.mark.parametrize("uri", ["x://ann:sec/r@et@host/db", "x://host/db?password=secret", "x://host/db?key=s@ecret"])
 def test_no_form_of_credentials_is_shown(uri):
     assert shown(Places(tracking=uri)) in ("x://host/db", "x://…")
+    assert "ecret" not in command("ui", Places(tracking=uri))
 
 
 @pytest.mark.parametrize("uri", ["localhost:5000", "./runs", "file:///runs"])
