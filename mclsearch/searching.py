@@ -46,7 +46,7 @@ def run_search(request: Request[TuneOptions], terminal: Terminal, data: object =
             files.write_header(folder, header.model_copy(update={"verdict": stored.verdict, "spans": stored.spans}))
             store = stocked_store(options, source)
             study = Study(folder / files.JOURNAL, space.metric, space.ranges)
-            scheduler = Scheduler(store.find, workers.count)
+            scheduler = Scheduler(store.claim, workers.count)
             scheduler.wanted = partial(files.want, folder)
             scheduler.deadline = started + (options.timeout or float("inf"))
 

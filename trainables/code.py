@@ -59,6 +59,17 @@ def forget() -> None:
         cached.cache_clear()
 
 
+def user_files() -> dict[str, Path]:
+    """By module: what this request has loaded that is not installed, with all that it imports and its packages."""
+    files: dict[str, Path] = {}
+    waiting = set(_current or ())
+    while waiting:
+        new = {name: file for name, file in _files(tuple(waiting)).items() if not (name in files or _is_own(name))}
+        files |= new
+        waiting = {name.rsplit(".", up)[0] for name in new for up in range(1, name.count(".") + 1)} - files.keys()
+    return {name: file for name, file in files.items() if not _is_installed(file)}
+
+
 def _drop_stale(module: str) -> None:
     """Have the user's files imported again, once per request, so that this process runs the code that is hashed."""
     source = _source(module)

@@ -13,6 +13,8 @@ class Report(Frozen):
     """Spent in this attempt."""
     manifest: Manifest | None = None
     """Set once the output is stored."""
-    failure: Literal["diverged", "error", "damaged", "lost", "fatal"] | None = None
+    gpu_memory: float = 0
+    """The most that it has held, as a share of its GPU's."""
+    failure: Literal["diverged", "error", "memory", "damaged", "lost", "fatal"] | None = None
     """A damaged parent and a lost worker are tried again. A fatal failure would hit every stage, so it ends the run."""
     error: str = ""

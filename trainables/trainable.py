@@ -1,16 +1,20 @@
 """Any stage as a Ray Tune trainable. No other module of this package needs Ray."""
 
 import os
+import socket
 import time
 import traceback
 from collections.abc import Generator
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
+import ray
 import torch
 from ray import cloudpickle, tune
 
+from trainables import gpu
 from trainables.code import code_digest
 from trainables.errors import DivergedError, RunError
 from trainables.job import Job
@@ -26,8 +30,6 @@ class Assignment:
     stage: Stage
     manifests: dict[str, Manifest]
     store: Store
-    threads: int
-    device: str
     watched: bool
     """Whether it may be pruned, so that it must report after every epoch."""
     environment: dict[str, str]
@@ -38,6 +40,10 @@ class StageTrainable(tune.Trainable):
 
     _running: Generator[None, None, Manifest] | None = None
 
+    @classmethod
+    def default_resource_request(cls, config: dict[str, Any]) -> tune.PlacementGroupFactory:
+        return tune.PlacementGroupFactory([{"CPU": config["cpu"], "GPU": config["gpu"]}])
+
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         self.cleanup()
         return True
@@ -47,6 +53,8 @@ class StageTrainable(tune.Trainable):
             with suppress(RunError):  # Without its checkpoint a stopped stage merely starts again.
                 self._running.close()
         self._running = None
+        vars(self).pop("_job", None)
+        gpu.release()
 
     def step(self) -> dict[str, Any]:
         try:
@@ -56,10 +64,11 @@ class StageTrainable(tune.Trainable):
         except DamagedError as error:
             report = Report(failure="damaged", error=str(error))
         except RunError as error:
-            report = Report(failure="fatal", error=str(error))
+            report = Report(failure="fatal", error=f"On {socket.gethostname()}: {error}")
         except Exception as error:  # A user's network may raise anything, and that fails only what needs it.
             place = traceback.extract_tb(error.__traceback__)[-1]
-            report = Report(failure="error", error=f"{type(error).__name__}: {error} ({place.filename}:{place.lineno})")
+            cause = f"{type(error).__name__}: {error} ({place.filename}:{place.lineno})"
+            report = Report(failure="memory" if gpu.is_exhausted(error) else "error", error=cause)
         return {"report": report.model_dump_json(), "done": bool(report.manifest or report.failure)}
 
     def _advance(self) -> Report:
@@ -75,7 +84,8 @@ class StageTrainable(tune.Trainable):
             manifest = end.value
         scores = tuple(epoch["score"] for epoch in self._job.curve)
         seconds = time.monotonic() - self._started
-        return Report(epoch=len(scores) or self._pauses, scores=scores, seconds=seconds, manifest=manifest)
+        epoch = len(scores) or self._pauses
+        return Report(epoch=epoch, scores=scores, seconds=seconds, manifest=manifest, gpu_memory=gpu.used_share())
 
     def _start(self, assignment: Assignment) -> Generator[None, None, Manifest]:
         stage = assignment.stage
@@ -85,10 +95,14 @@ class StageTrainable(tune.Trainable):
                 "A worker's code differs from the driver's. If you edited it during the search, run the command "
                 "again; on a cluster, install the same version on every node."
             )
-        torch.set_num_threads(assignment.threads)
+        torch.set_num_threads(self.config["cpu"])
         # An optimiser's first use imports much of torch, which is no part of any stage's time.
         torch.optim.Adam([torch.zeros(1)])
-        self._job = Job(stage, assignment.store, assignment.manifests, assignment.device)
+        # The session's folder is this node's own, and goes when Ray's files do.
+        context = ray.get_runtime_context()
+        assignment.store.copies = Path(context.get_temp_dir(), context.get_session_name(), "mclsearch")
+        device = "cuda" if self.config["gpu"] and torch.cuda.is_available() else "cpu"
+        self._job = Job(stage, assignment.store, assignment.manifests, device)
         self._watched, self._pauses, self._started = assignment.watched, 0, time.monotonic()
         self._running = self._job.run()
         return self._running

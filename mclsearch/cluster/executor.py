@@ -9,9 +9,12 @@ from typing import Any
 
 from ray import cloudpickle, tune
 from ray.tune.experiment import Trial
+from ray.tune.progress_reporter import TrialProgressCallback
 from ray.tune.schedulers import FIFOScheduler, TrialScheduler
 from ray.tune.search import Searcher
 
+from mclsearch.cluster.placement import Placement
+from mclsearch.cluster.preflight import Preflight
 from mclsearch.search.scheduler import Scheduler
 from trainables.report import Report
 from trainables.stage import Stage
@@ -20,27 +23,37 @@ from trainables.trainable import Assignment, StageTrainable
 
 
 class Executor(Searcher):
+    """``preflight`` is None on a private Ray, whose only node is the driver's."""
+
     def __init__(
-        self, scheduler: Scheduler, store: Store, cpu: int, gpu: float, tick: Callable[[], None], private: bool
+        self,
+        scheduler: Scheduler,
+        store: Store,
+        placement: Placement,
+        preflight: Preflight | None,
+        tick: Callable[[], None],
     ) -> None:
         super().__init__()
-        self._scheduler, self._store, self._cpu, self._gpu, self._tick = scheduler, store, cpu, gpu, tick
-        self._environment = {"HOME": str(Path.home())} if private else {}
-        self._stages: dict[str, Stage] = {}
+        self._scheduler, self._store, self._tick = scheduler, store, tick
+        self._placement, self._preflight = placement, preflight
+        self._environment = {} if preflight else {"HOME": str(Path.home())}
+        self._trials: dict[str, tuple[Stage, float]] = {}
+        """The stage of each trial, with its share of a GPU."""
         self._error: Exception | None = None
 
     def run(self, scratch: Path) -> None:
         for name in ("ray", "ray.tune", "ray.air", "ray.train"):
             logging.getLogger(name).setLevel(logging.CRITICAL)
+        if self._preflight:
+            self._preflight.finish()
         with warnings.catch_warnings(action="ignore"):
             tune.run(
                 StageTrainable,
                 search_alg=self,
                 scheduler=_Pruning(self),
                 stop=_Ending(self),
+                callbacks=[_Silence()],
                 num_samples=-1,
-                max_concurrent_trials=self._scheduler.workers,
-                resources_per_trial={"cpu": self._cpu, "gpu": self._gpu},
                 reuse_actors=True,
                 storage_path=str(scratch / "tune"),
                 trial_dirname_creator=lambda trial: trial.trial_id,
@@ -52,37 +65,48 @@ class Executor(Searcher):
 
     def suggest(self, trial_id: str) -> Any:
         with self._guard():
+            self._scheduler.workers = self._placement.workers
+            if len(self._trials) >= self._placement.offered:
+                return None
             if stage := self._scheduler.next():
-                self._stages[trial_id] = stage
+                self._trials[trial_id] = stage, (gpu := self._placement.share(stage.key))
                 # Hexadecimal text, because Tune copies, flattens and prints whatever a configuration holds.
-                return {"assignment": cloudpickle.dumps(self._assignment(stage)).hex()}
+                assignment = cloudpickle.dumps(self._assignment(stage)).hex()
+                return {"assignment": assignment, "cpu": self._placement.cpu, "gpu": gpu}
             if not self._scheduler.is_over():
                 return None
         return Searcher.FINISHED
 
     def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
-        if stage := self._stages.get(trial_id):
-            lost = Report(failure="lost", error=f"{stage.kind} kept losing its worker, which may be out of memory.")
+        if trial_id in self._trials:
+            kind = self._trials[trial_id][0].kind
+            lost = Report(failure="lost", error=f"{kind} kept losing its worker, which may be out of memory.")
             self.hear(trial_id, lost if error or not result else Report.model_validate_json(result["report"]))
 
     def hear(self, trial_id: str, report: Report) -> bool:
-        """Pass on a report, and say whether its stage is over."""
+        """Pass on a report, and say whether its trial is over."""
+        stage, gpu = self._trials[trial_id]
         with self._guard():
-            if not self._scheduler.report(self._stages[trial_id], report):
+            if report.failure and self._preflight:
+                self._preflight.finish()  # A node that has just joined may be to blame, and not the stage.
+            if self._placement.must_move(stage.key, gpu, report):
+                self._scheduler.requeue(stage)
+            elif not self._scheduler.report(stage, _explained(stage, report)):
                 return False
-        del self._stages[trial_id]
+        del self._trials[trial_id]
         return True
 
     def must_stop(self) -> bool:
         with self._guard():
             self._tick()
+            if self._preflight:
+                self._preflight.look()
         return bool(self._error) or self._scheduler.clock() >= self._scheduler.deadline
 
     def _assignment(self, stage: Stage) -> Assignment:
         known = self._scheduler.manifests
         manifests = {key: known[key].model_copy(update={"curve": []}) for key in stage.lineage if key in known}
-        device, watched = "cuda" if self._gpu else "cpu", self._scheduler.is_watched(stage)
-        return Assignment(stage, manifests, self._store, self._cpu, device, watched, self._environment)
+        return Assignment(stage, manifests, self._store, self._scheduler.is_watched(stage), self._environment)
 
     @contextmanager
     def _guard(self) -> Iterator[None]:
@@ -91,6 +115,13 @@ class Executor(Searcher):
             yield
         except Exception as error:
             self._error = self._error or error
+
+
+def _explained(stage: Stage, report: Report) -> Report:
+    if report.failure != "memory":
+        return report
+    remedy = f"{stage.kind} runs out of memory with no neighbour to remove. Lower its batch or its width."
+    return Report(failure="error", error=f"{remedy} {report.error}")
 
 
 class _Pruning(FIFOScheduler):
@@ -103,6 +134,23 @@ class _Pruning(FIFOScheduler):
     def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict[str, Any]) -> str:
         over = self._executor.hear(trial.trial_id, Report.model_validate_json(result["report"]))
         return TrialScheduler.STOP if over else TrialScheduler.CONTINUE
+
+    def on_trial_complete(self, tune_controller: Any, trial: Trial, result: dict[str, Any]) -> None:
+        """Drop finished trials. Tune would keep them all, search them at every step, and write them out at its end."""
+        trials = tune_controller.get_trials()
+        for finished in [each for each in trials if each.status == Trial.TERMINATED]:
+            trials.remove(finished)
+            for name in ("_stopped_trials", "_trials_to_cache"):
+                getattr(tune_controller, name, set()).discard(finished)
+
+
+class _Silence(TrialProgressCallback):
+    """In place of Tune's own, which holds on to every trial."""
+
+    def on_trial_result(self, *_: Any, **__: Any) -> None:
+        pass
+
+    on_trial_complete = on_trial_error = on_trial_result
 
 
 class _Ending(tune.Stopper):

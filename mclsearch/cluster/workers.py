@@ -1,81 +1,103 @@
 """The hardware that stages run on: how many at once, on what, and in which precision."""
 
 import platform
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from pathlib import Path
 
 import joblib
 import torch
 
-from mclsearch.cluster.launcher import connected
+from mclsearch.cluster.launcher import connected, submitted_to
+from mclsearch.cluster.placement import Node, Placement
 from mclsearch.config.options import TrainingOptions
 from mclsearch.search.scheduler import Scheduler
+from trainables import code, gpu
 from trainables.errors import InputError
 from trainables.stage import Precision
 from trainables.store import Store
 
 
 class Workers:
+    """The modules that use Ray are imported after it is connected, since it reads its switches on import."""
+
     def __init__(self, options: TrainingOptions, stack: ExitStack) -> None:
         self._options, self._stack = options, stack
+        self._address = options.cluster or submitted_to(options.folder)
         self._scratch: Path | None = None
         self._local = joblib.cpu_count(), torch.cuda.device_count()
-        nodes: list[tuple[float, float]] = [self._local]
-        if options.cluster:
-            self._connect()
-            import ray
-
-            alive = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-            nodes = [(node.get("CPU", 0), node.get("GPU", 0)) for node in alive]
-        self.cpu = options.resources.cpu
-        self.gpu = float(any(gpus for _, gpus in nodes)) if options.resources.gpu is None else options.resources.gpu
-        fitting = sum(
-            int(min(cpus // self.cpu, gpus * (1.0001 // self.gpu) if self.gpu else cpus)) for cpus, gpus in nodes
-        )
-        if not fitting:
-            have = "; ".join(f"{cpus:g} CPUs and {gpus:g} GPUs" for cpus, gpus in sorted(set(nodes)))
-            raise InputError(
-                f"A stage asks for {self.cpu} CPUs and {self.gpu:g} GPUs, but there are only nodes with {have}. "
-                "Lower resources.cpu or resources.gpu."
-            )
-        self.count = (options.parallel or fitting) if options.cluster else min(options.parallel or fitting, fitting)
-        self.device = "cuda" if self.gpu else "cpu"
+        self._placement = self._on_cluster() if self._address else Placement(options, [Node(*self._local)], False)
+        if not self._placement.usable:
+            waiting = " If the cluster adds nodes on demand, give it time: wait=15m." if self._address else ""
+            raise InputError(f"{self._placement.shortfall} Lower resources.cpu or resources.gpu.{waiting}")
+        self.device = "cuda" if self._placement.gpu else "cpu"
 
     @property
+    def count(self) -> int:
+        """It changes while stages run, with the nodes and with the share of a GPU."""
+        return self._placement.workers
+
+    @cached_property
     def precision(self) -> Precision:
         if self._options.precision != "auto":
             return self._options.precision
-        if self.gpu:
-            gains = not torch.cuda.is_available() or torch.cuda.get_device_capability()[0] >= 8
-        else:
-            gains = torch.cpu._is_avx512_bf16_supported()
-        return "bfloat16" if gains and self._options.recipe != "paper" else "float32"
+        return "bfloat16" if self._options.recipe != "paper" and self._gains_by_bfloat16() else "float32"
 
     def __str__(self) -> str:
-        place = "a Ray cluster" if self._options.cluster else f"{platform.system()} {platform.machine()}"
-        each = f"{self.cpu} CPU{'s' * (self.cpu > 1)}" + (f" and {self.gpu:g} GPU" if self.gpu else "")
-        return f"{self.count} worker{'s' * (self.count > 1)} with {each} each, on {place}"
+        cpu, share, measured = self._placement.cpu, self._placement.gpu, self._placement.is_measured
+        place = "a Ray cluster" if self._address else f"{platform.system()} {platform.machine()}"
+        each = f"{cpu} CPU{'s' * (cpu > 1)}" + (f" and {share:g} GPU" if share else "")
+        sharing = "; GPUs are shared by measured memory" * measured
+        return f"{self.count} worker{'s' * (self.count > 1)} with {each} each, on {place}{sharing}"
 
     def run(self, scheduler: Scheduler, store: Store, tick: Callable[[], None]) -> None:
         """Train what the scheduler hands out. A private Ray starts only if there is something to train."""
-        if not scheduler.is_over():
-            scratch = self._connect()
-            from mclsearch.cluster.executor import Executor
+        if scheduler.is_over():
+            return
+        if files := code.user_files() if self._address else {}:
+            self.release()  # Ray takes files only when a driver joins, and they were not known then.
+        scratch = self._connect(files)
+        from mclsearch.cluster.executor import Executor
+        from mclsearch.cluster.preflight import Preflight
 
-            Executor(scheduler, store, self.cpu, self.gpu, tick, private=not self._options.cluster).run(scratch)
+        preflight = Preflight(self._placement, store, scheduler.missing.values(), _warn) if self._address else None
+        Executor(scheduler, store, self._placement, preflight, tick).run(scratch)
 
     def release(self) -> None:
         """End a private Ray, or leave the cluster, once nothing more will be trained."""
         self._stack.close()
         self._scratch = None
 
-    def _connect(self) -> Path:
-        self._scratch = self._scratch or self._stack.enter_context(connected(self._options.cluster, *self._local))
+    def _connect(self, files: dict[str, Path] | None = None) -> Path:
+        self._scratch = self._scratch or self._stack.enter_context(connected(self._address, *self._local, files))
         return self._scratch
+
+    def _on_cluster(self) -> Placement:
+        self._connect()
+        from mclsearch.cluster.preflight import alive_nodes, await_node
+
+        placement, wait = Placement(self._options, alive_nodes(), True), self._options.wait
+        if wait and not placement.usable:
+            _warn(f"{placement.shortfall} Waiting up to {wait:g} s for one to join.")
+            await_node(placement, wait)
+            return Placement(self._options, alive_nodes(), True)
+        return placement
+
+    def _gains_by_bfloat16(self) -> bool:
+        if not self._address:
+            return gpu.gains_by_bfloat16(self._placement.gpu > 0)
+        from mclsearch.cluster.preflight import all_gain_by_bfloat16
+
+        return all_gain_by_bfloat16(self._placement)
 
 
 @contextmanager
 def workers_for(options: TrainingOptions) -> Iterator[Workers]:
     with ExitStack() as stack:
         yield Workers(options, stack)
+
+
+def _warn(message: str) -> None:
+    print(f"warning: {message}", file=sys.stderr)

@@ -26,6 +26,7 @@ def _folder_name(name: str) -> str:
     return name
 
 
+Seconds = Annotated[Real, BeforeValidator(_seconds), Field(gt=0)]
 Name = Annotated[str, AfterValidator(_folder_name)]
 Text = Annotated[str, BeforeValidator(lambda text: str(text) if isinstance(text, Path) else text), Field(min_length=1)]
 
@@ -51,12 +52,14 @@ class Resources(Frozen):
     cpu: Whole = Field(1, ge=1)
     """CPUs, and so threads, per stage."""
     gpu: Real | None = Field(None, ge=0, le=1)
-    """The share of a GPU per stage. By default 1 where there are GPUs."""
+    """The share of a GPU per stage. By default, where there are GPUs, what its measured memory needs."""
 
 
 class Compute(Frozen):
     cluster: Text | None = None
-    """The address of a Ray cluster. By default a private Ray starts on this machine."""
+    """The address of a Ray cluster. By default a private Ray starts on this machine (docs/cluster.md)."""
+    wait: Seconds | None = None
+    """How long a cluster with no node that fits a stage gets to add one, such as 15m. By default it is refused."""
     resources: Resources = Resources()
     parallel: Whole | None = Field(None, ge=1)
     """Stages at once. By default as many as fit."""
@@ -87,7 +90,7 @@ class TrainingOptions(Compute, Places, Subject):
 class Strategy(Frozen):
     candidates: Whole | None = Field(None, ge=1, le=100_000)
     """Distinct candidates to try, pruned and failed ones included. By default 24, or the whole grid."""
-    timeout: Annotated[Real, BeforeValidator(_seconds), Field(gt=0)] | None = None
+    timeout: Seconds | None = None
     """Wall time, in seconds or as 30m, 2h, 1d."""
     sampler: Literal["tpe", "random", "grid", "gp"] = "tpe"
     """tpe, random, grid or gp."""

@@ -39,7 +39,7 @@ def run_training(request: Request[TrainOptions], terminal: Terminal, data: objec
         folder = _folder_for(options, space.label({}), plan)
         with locked(folder):
             store = stocked_store(options, source)
-            scheduler, outcomes = Scheduler(store.find, workers.count), list[Outcome]()
+            scheduler, outcomes = Scheduler(store.claim, workers.count), list[Outcome]()
             scheduler.wanted = partial(want, folder)
             goals = [Goal(stage, outcomes.append) for stage in stages]
             for goal in goals:

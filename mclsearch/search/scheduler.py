@@ -60,6 +60,8 @@ class Scheduler:
         self._waiting: defaultdict[str, dict[Goal, None]] = defaultdict(dict)
         self._failures: dict[str, Report] = {}
         self._attempts: Counter[str] = Counter()
+        self._furthest: dict[str, int] = {}
+        """The most epochs that a stage had run when it failed."""
         self._epoch_seconds: defaultdict[str, list[float]] = defaultdict(lambda: [0.0, 0.0])
 
     def add(self, goal: Goal) -> None:
@@ -94,11 +96,11 @@ class Scheduler:
     def report(self, stage: Stage, report: Report) -> bool:
         """Take in a running stage's news. True means that it is over, by itself or because it must now be stopped."""
         key = stage.key
-        self.running[key] = report
+        reached, self.running[key] = self.running.get(key, report).epoch, report
         if report.manifest:
             self.manifests[key] = report.manifest
         elif report.failure:
-            self._fail(stage, report)
+            self._fail(stage, report, reached)
         elif self.is_watched(stage) and all(g.should_stop and g.should_stop(report.scores) for g in self._waiting[key]):
             for goal in list(self._waiting[key]):
                 self._settle(goal, Outcome("pruned", self.records(goal.stage), scores=report.scores))
@@ -111,6 +113,11 @@ class Scheduler:
             totals[:] = totals[0] + report.seconds, totals[1] + (stage.epochs if report.manifest else report.epoch)
         self._wake(key)
         return True
+
+    def requeue(self, stage: Stage) -> None:
+        """A running stage was stopped through no fault of its own, and goes on when its turn comes."""
+        del self.running[stage.key]
+        self._wake(stage.key)
 
     def seconds_for(self, stages: Mapping[str, Stage]) -> float | None:
         """The wall time that training these stages would take, judging by those trained so far."""
@@ -171,9 +178,12 @@ class Scheduler:
             self._waiting.get(key, {}).pop(goal, None)
         goal.settle(outcome)
 
-    def _fail(self, stage: Stage, report: Report) -> None:
+    def _fail(self, stage: Stage, report: Report, reached: int) -> None:
         if report.failure == "fatal":
             raise RunError(report.error)
+        # A long stage on pre-emptible machines loses many workers, so only attempts that get no further count.
+        if reached > self._furthest.get(stage.key, 0):
+            self._furthest[stage.key], self._attempts[stage.key] = reached, 0
         self._attempts[stage.key] += 1
         if report.failure in ("diverged", "error") or self._attempts[stage.key] >= _ATTEMPTS:
             self._failures[stage.key] = report

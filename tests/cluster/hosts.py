@@ -106,8 +106,9 @@ class Hosts:
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": secrets.token_hex(16),
-            # Ray would take half a minute to give a silent node up.
+            # Ray would take a minute to give a silent node up.
             "RAY_health_check_period_ms": "1000",
+            "RAY_health_check_timeout_ms": "2000",
             "RAY_health_check_failure_threshold": "3",
             "MLFLOW_DISABLE_TELEMETRY": "true",
             "AWS_EC2_METADATA_DISABLED": "true",

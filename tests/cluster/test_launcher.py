@@ -1,3 +1,4 @@
+import socket
 import subprocess
 import sys
 import tempfile
@@ -56,3 +57,17 @@ def test_a_request_that_no_node_can_meet_is_refused():
 def test_the_paper_recipe_keeps_float32():
     with workers_for(TrainingOptions(recipe="paper")) as workers:
         assert workers.precision == "float32"
+
+
+@pytest.mark.parametrize("address", ["127.0.0.1:{}", "ray://127.0.0.1:{}", "127.0.0.1"])
+def test_an_address_that_is_no_ray_head_is_refused_with_the_remedy(address):
+    with socket.socket() as closed, pytest.raises(InputError, match="HOST:PORT"):
+        closed.bind(("127.0.0.1", 0))
+        with workers_for(TrainingOptions(cluster=address.format(closed.getsockname()[1]))):
+            pass
+
+
+def test_a_job_may_not_write_its_results_where_ray_deletes_them(monkeypatch):
+    monkeypatch.setenv("RAY_JOB_CONFIG_JSON_ENV_VAR", '{"runtime_env": {"working_dir": "gcs://package.zip"}}')
+    with pytest.raises(InputError, match="which Ray deletes"), workers_for(TrainingOptions()):
+        pass

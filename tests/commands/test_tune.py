@@ -123,15 +123,14 @@ def test_a_search_that_is_killed_again_and_again_ends_as_an_undisturbed_one(cli,
                 assert driver.poll() is None
                 time.sleep(0.02)
             children = psutil.Process(driver.pid).children(recursive=True)
-            if ending == signal.SIGKILL:
-                # Ray's two idle agents spend a minute trying to report such a death before they end.
-                children = [child for child in children if "Agent" not in child.name()]
+            (scratch,) = (Path(child.cmdline()[-2]) for child in children if "janitor" in " ".join(child.cmdline()))
             driver.send_signal(ending)
             assert b"Traceback" not in driver.communicate()[1]
         assert driver.returncode == status
         assert set(plan(Places(out=tmp_path)).files) <= {"half-written files"}
-        assert psutil.wait_procs(children, timeout=40)[1] == []
-    cli("tune", *arguments)
+        assert psutil.wait_procs(children, timeout=20)[1] == []
+        assert not scratch.exists()
+    cli("tune", *arguments, cwd=tmp_path)
     assert outcomes(tmp_path) == outcomes(searched.out)
     assert summary(tmp_path)["verdict"] == searched.summary["verdict"]
 

@@ -234,6 +234,16 @@ def test_a_passing_fault_costs_no_candidate(simulate, failure):
     assert [candidate.state for candidate in search.candidates] == ["complete"] * 24
 
 
+@pytest.mark.parametrize(("epochs", "state"), [(range(1, 10), "open"), ([3] * 4, "failed")])
+def test_lost_workers_fail_a_stage_only_if_it_gets_no_further(simulate, epochs, state):
+    search, simulation = simulate("method=uncompressed", "confirm=0", run=False)
+    for epoch in epochs:
+        stage = simulation.scheduler.next()
+        simulation.scheduler.report(stage, Report(epoch=epoch))
+        simulation.scheduler.report(stage, Report(failure="lost"))
+    assert [candidate.state for candidate in search.candidates] == [state]
+
+
 def test_a_finalist_that_fails_in_confirmation_is_named(simulate):
     search, simulation = simulate(*GRID, "confirm=2", "finalists=2", run=False)
     drive(

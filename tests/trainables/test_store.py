@@ -60,3 +60,14 @@ def test_a_checkpoint_that_is_damaged_or_from_other_parents_is_ignored(stage_and
     file = Path(store.root) / "stages" / stage.key / "checkpoint"
     file.write_bytes(file.read_bytes()[:-1] + b"!")
     assert store.checkpoint(stage.key, {}) is None
+
+
+def test_no_checkpoint_stays_beside_a_finished_stage(stage_and_store):
+    stage, store = stage_and_store
+    manifest, folder = store.commit(stage, output(1), ROOT), Path(store.root) / "stages" / stage.key
+    store.save_checkpoint(stage.key, ROOT, output(2).tensors)  # By another search, which is still training it.
+    assert not list(folder.glob("checkpoint*"))
+    for left_by_a_kill in ("checkpoint", "checkpoint.0a.partial"):
+        (folder / left_by_a_kill).touch()
+    assert store.claim(stage.key, {}) == manifest
+    assert not list(folder.glob("checkpoint*"))
