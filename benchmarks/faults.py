@@ -1,4 +1,4 @@
-"""One search for each seed, with one kill at a random moment. Each must end bit-identical to an undisturbed search.
+"""Searches with three kills each, at seeded random moments. Each must end bit-identical to an undisturbed search.
 
 python benchmarks/faults.py [FIRST_SEED STOP_SEED]
 
@@ -11,7 +11,6 @@ import signal
 import sqlite3
 import subprocess
 import sys
-import time
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -35,18 +34,8 @@ def small(shape, outputs):
 GRID = ("teacher.capacity=P,P*", "distil.weight=0,1", "sampler=grid", "pruner=none", "confirm=0", "name=grid")
 SMALL = ("classifier.network=own:small", "measurement=3x3x1", "epochs=4", "autoencoder.width=0.06", "precision=float32")
 STAGES = 15
-FAULTS = (
-    ("driver", "machine", signal.SIGKILL),
-    ("worker", "machine", signal.SIGKILL),
-    ("node", "cluster", None),
-    ("driver", "cluster", signal.SIGKILL),
-    ("driver", "machine", signal.SIGTERM),
-    ("worker", "cluster", signal.SIGKILL),
-    ("driver", "machine", signal.SIGKILL),
-    ("node", "cluster", None),
-    ("driver", "machine", signal.SIGINT),
-    ("worker", "machine", signal.SIGKILL),
-)
+VICTIMS = {"machine": ("driver", "driver", "worker"), "cluster": ("driver", "worker", "node")}
+ENDINGS = (signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGINT)
 
 
 class Search:
@@ -90,32 +79,36 @@ class Search:
         }
 
 
-def disturb(search: Search, victim: str, ending: int, chance: random.Random) -> str | None:
-    """When it was done, or None if that moment found nothing to kill. Moments count from stored stages."""
-    # A driver is also killed while it starts and while it writes its results.
-    stages = min(STAGES, max(0, chance.randint(-2, STAGES + 2))) if victim == "driver" else chance.randrange(STAGES - 1)
-    delay = chance.uniform(0, {0: 6, STAGES: 3}.get(stages, 0.5))
-    while (search.stages() < stages or (victim != "driver" and not search.workers())) and search.lasts(0.05):
+def disturb(search: Search, victim: str, stages: int, chance: random.Random) -> str:
+    """Kill a while after so many stages are stored, and say what was done: nothing, if the search ended first."""
+    while search.stages() < stages and search.lasts(0.05):
         pass
-    if not search.lasts(delay) or (victim != "driver" and not (workers := search.workers())):
-        return None
+    # A driver is also killed while it starts and while it writes its results.
+    delay = chance.uniform(0, {0: 8, STAGES: 3}.get(stages, 0.5) if victim == "driver" else 0.5)
+    search.lasts(delay)
+    while victim != "driver" and not (workers := search.workers()) and search.lasts(0.05):
+        pass
+    if not search.lasts(0):
+        return ""
     if victim == "worker":
         chance.choice(workers).kill()
     elif victim == "node":
         hosts = search.hosts
         hosts.remove(chance.choice([address for address, node in hosts.nodes.items() if workers_under(node)]))
+        hosts.add()
     else:
-        children = [*descendants(search.driver), *search.workers()]
+        children, ending = [*descendants(search.driver), *search.workers()], chance.choice(ENDINGS)
         search.driver.send_signal(ending)
         search.driver.wait(60)
-        if left := psutil.wait_procs(children, timeout=10)[1]:
+        if left := psutil.wait_procs(children, timeout=20)[1]:
             sys.exit(f"These outlived their command: {left}")
         search.start()
-    return f"{delay:.2f} s after {stages} stages"
+        victim = f"driver ({ending.name})"
+    return f"{victim} {delay:.1f} s after stage {stages}"
 
 
 def main() -> None:
-    seeds = range(*map(int, sys.argv[1:])) if sys.argv[1:] else range(30)
+    seeds = range(*map(int, sys.argv[1:])) if sys.argv[1:] else range(10)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with Hosts() as hosts:
         digits = load_digits()
@@ -125,23 +118,23 @@ def main() -> None:
         expected = Search(hosts, "undisturbed", "machine").result()
         assert len(expected["weights"]) == STAGES and not expected["checkpoints"]
         assert expected["runs"] == [("FINISHED",)] * 4
-        wrong = 0
+        wrong = kills = 0
         for seed in seeds:
-            (victim, place, ending), chance, done, attempt = FAULTS[seed % len(FAULTS)], random.Random(seed), None, 0
-            while not done:
-                started, attempt = time.monotonic(), attempt + 1
-                search = Search(hosts, f"seed{seed}-{attempt}", place)
-                done, result = disturb(search, victim, ending, chance), search.result()
+            place, chance = list(VICTIMS)[seed % 2], random.Random(seed)
+            victims = chance.sample(VICTIMS[place], 3)
+            # A last stage may end before the kill, and a driver's start and end deserve more than a stage's share.
+            moments = [
+                chance.randint(-2, STAGES + 1) if v == "driver" else chance.randrange(STAGES - 2) for v in victims
+            ]
+            search, plan = Search(hosts, f"seed{seed}", place), sorted(zip(moments, victims, strict=True))
+            done = [each for at, who in plan if (each := disturb(search, who, min(STAGES, max(0, at)), chance))]
+            result = search.result()
             differing = [name for name in expected if result[name] != expected[name]]
-            wrong += bool(differing)
-            verdict = f"DIFFERENT {differing}" if differing else "identical"
-            how = ending.name if ending else "removal"
+            wrong, kills = wrong + bool(differing), kills + len(done)
             print(
-                f"{seed}: {how} of {victim}, {place}, {done}: {verdict}, {time.monotonic() - started:.0f} s", flush=True
+                f"{seed}, {place}: {'; '.join(done)}: {f'other {differing}' if differing else 'identical'}", flush=True
             )
-            if victim == "node":
-                hosts.add()
-    print(f"{len(seeds) - wrong} of {len(seeds)} identical; {hosts.strays} packets tried to leave")
+    print(f"{kills} kills; {len(seeds) - wrong} of {len(seeds)} identical; {hosts.strays} packets tried to leave")
     sys.exit(bool(wrong or hosts.strays))
 
 

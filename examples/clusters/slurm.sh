@@ -17,6 +17,7 @@ port=$((20000 + SLURM_JOB_ID % 10000))
 address=$(hostname -i | cut -d' ' -f1):$port
 each=(--block --num-cpus="$SLURM_CPUS_PER_TASK" --num-gpus="${SLURM_GPUS_ON_NODE:-0}")
 
+trap 'kill $(jobs -p) || true; wait' EXIT
 ray start --head --node-ip-address="${address%:*}" --port="$port" --include-dashboard=false "${each[@]}" &
 timeout 300 bash -c "until ray status --address=$address &>/dev/null; do sleep 2; done"
 if ((SLURM_JOB_NUM_NODES > 1)); then

@@ -86,7 +86,8 @@ def test_stages_share_a_gpu_by_measured_memory_and_get_more_of_it_when_they_run_
     diary = hosts.root / "diary"
     toy = ("toy.needed=0,0.5,2", "toy.measured=0.1", "toy.steps=2", "toy.seconds=1", f"toy.diary={diary}")
     keys = (*TOY, *toy, "data=data.npz", f"store={hosts.root / 'store'}", "name=gpu", "precision=float32")
-    assert "torch cannot use" in finished(hosts.tune(*keys))[1]
+    output, errors = finished(hosts.tune(*keys, "tracking=http://ann:hunter2@127.0.0.1:5000"))
+    assert "torch cannot use" in errors
     steps = pd.read_json(diary, lines=True).groupby("needed")[["step", "share"]].agg(list)
     # The first is measured alone, and goes on from its checkpoint with a quarter.
     assert steps.step.tolist() == [[0, 1], [0, 0, 1], [0, 0, 0]]
@@ -94,6 +95,13 @@ def test_stages_share_a_gpu_by_measured_memory_and_get_more_of_it_when_they_run_
     table = pd.read_csv(hosts.driver / "mlruns/searches/gpu/candidates.csv")
     assert list(table.state) == ["complete", "complete", "failed"]
     assert "Lower its batch" in table.error[2]
+
+    # No MLflow listens there, which stopped nothing, and its password went nowhere.
+    assert "MLflow at http://127.0.0.1:5000 cannot be used" in errors
+    jobs = hosts.run(sys.executable, "-c", "import ray; ray.init('auto'); print(ray._private.state.jobs())")[0]
+    assert "Entrypoint" in jobs
+    assert "hunter2" not in output + errors + jobs
+    assert not [file for file in hosts.root.rglob("*") if file.is_file() and b"hunter2" in file.read_bytes()]
 
 
 def test_a_submitted_job_trains_on_its_cluster(tiny):
