@@ -9,7 +9,9 @@ Scores are made up.
 import random
 import sys
 import tempfile
+import time
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import torch
@@ -40,7 +42,8 @@ def capacity(stage: Stage) -> str:
 
 def timed(space: Space, rehearsal: Rehearsal) -> Times:
     lasts = [space.stage(space.first | {"teacher.capacity": each}) for each in ("P", "Pstar")]
-    return {(s.kind, capacity(s)): rehearsal.cost(s).seconds for last in lasts for s in last.lineage.values()}
+    with mock.patch("time.perf_counter", time.process_time):  # Other work on the machine must not skew the stages.
+        return {(s.kind, capacity(s)): rehearsal.cost(s).seconds for last in lasts for s in last.lineage.values()}
 
 
 def simulate(space: Space, times: Times, workers: int, candidates: int) -> None:
