@@ -1,4 +1,5 @@
 import re
+import signal
 import subprocess
 import sys
 
@@ -17,6 +18,8 @@ from trainables.methods import settings_of
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 torch.set_num_threads(1)
+# A shell's background job ignores Ctrl-C, and so would the commands that the tests start.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 COMPRESSIVE = {"measurement": "3x3x1", "autoencoder.width": "0.06", "classifier.width": "0.06"}
 
 

@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Callable, Generator
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 
-from trainables.batches import Batch
+from trainables.adam import Adam
+from trainables.batches import Augmented, Batch
 from trainables.errors import DivergedError
+from trainables.graphs import Replayed
 from trainables.job import Job
 from trainables.settings import Schedule
 from trainables.stage import Tensors
@@ -37,10 +40,7 @@ def fit(
     rows = torch.arange(len(job.train), device=job.device) if rows is None else rows
     # The remainder is spread over the batches, so batch norm never meets a lone signal.
     steps = max(1, len(rows) // schedule.batch)
-    learnt = [parameter for parameter in network.parameters() if parameter.requires_grad]
-    optimiser = torch.optim.Adam(
-        learnt, betas=(schedule.beta1, schedule.beta2), weight_decay=schedule.weight_decay, fused=True
-    )
+    optimiser = Adam(network, schedule, job.device)
     limited = _units(network) if schedule.max_norm else []
     # With few steps to an epoch, the usual momentum would validate on the statistics of long-gone weights.
     momenta = {norm: norm.momentum for norm in network.modules() if isinstance(norm, _BATCH_NORMS) and norm.momentum}
@@ -50,33 +50,35 @@ def fit(
     best: Tensors = {}
 
     def state() -> Tensors:
-        moments = optimiser.state_dict()["state"]
-        flat = {f"{index}.{name}": value for index, held in moments.items() for name, value in held.items()}
-        return prefixed("network", network.state_dict()) | prefixed("best", best) | prefixed("adam", flat)
+        return prefixed("network", network.state_dict()) | prefixed("best", best) | prefixed("adam", optimiser.state)
+
+    def learn(views: Augmented, epoch: int, total: Tensor, chosen: Tensor) -> None:
+        batch = Batch(views[chosen], chosen, epoch)
+        for loss in losses:
+            with job.autocast():
+                value = loss(batch)
+            optimiser.step(value)
+            total += value.detach()
+        for weight, unit in limited:
+            weight.data.renorm_(2, unit, schedule.max_norm)
 
     if len(job.curve) > first_epoch:
         best = part("best", job.state)
         network.load_state_dict(part("network", job.state))
-        _restore(optimiser, learnt, part("adam", job.state))
+        optimiser.restore(part("adam", job.state))
 
     for epoch in range(len(job.curve), first_epoch + schedule.epochs):
         # Seeding each epoch afresh means that a checkpoint needs no random state.
         torch.manual_seed(job.seed("epoch", epoch))
-        views, total = job.augmented(epoch), torch.zeros((), device=job.device)
+        total = torch.zeros((), device=job.device)
+        take: Callable[[Tensor], None] = partial(learn, job.augmented(epoch), epoch, total)
+        if job.setup.cuda_graphs and job.device.type == "cuda":
+            take = Replayed(take)
         network.train()
         for step, chosen in enumerate(rows[torch.randperm(len(rows)).to(job.device)].tensor_split(steps)):
             done = (epoch - first_epoch + (step + 0.5) / steps) / schedule.epochs
-            optimiser.param_groups[0]["lr"] = rate_at(schedule, done)
-            batch = Batch(views[chosen], chosen, epoch)
-            for loss in losses:
-                with job.autocast():
-                    value = loss(batch)
-                optimiser.zero_grad()
-                value.backward()
-                optimiser.step()
-                total += value.detach()
-            for weight, unit in limited:
-                weight.data.renorm_(2, unit, schedule.max_norm)
+            optimiser.rate.fill_(rate_at(schedule, done))
+            take(chosen)
 
         network.eval()
         mean, score = float(total) / steps, error() if error else job.score(network)
@@ -124,12 +126,3 @@ def _units(network: nn.Module) -> list[tuple[Tensor, int]]:
         for weight in module.parameters(recurse=False)
         if weight.requires_grad and weight.ndim > 1
     ]
-
-
-def _restore(optimiser: torch.optim.Optimizer, learnt: list[nn.Parameter], moments: Tensors) -> None:
-    for name, value in moments.items():
-        index, moment = name.split(".")
-        parameter = learnt[int(index)]
-        # The fused kernel walks raw memory, so a moment must be laid out as its parameter is.
-        held = value.to(parameter.device) if moment == "step" else torch.empty_like(parameter).copy_(value)
-        optimiser.state[parameter][moment] = held

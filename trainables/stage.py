@@ -36,6 +36,7 @@ class Setup(Frozen):
     """The largest random shift, as a share of each side."""
     error: Literal["squared", "absolute"] = "squared"
     """The loss for regression."""
+    cuda_graphs: bool = False
     pool: Any = Field(None, exclude=True)
     """A stage that outputs ``signals``, one for each of its own rows. They are the last rows, and have no labels."""
     salt: str = ""

@@ -96,8 +96,6 @@ class StageTrainable(tune.Trainable):
                 "again; on a cluster, install the same version on every node."
             )
         torch.set_num_threads(self.config["cpu"])
-        # An optimiser's first use imports much of torch, which is no part of any stage's time.
-        torch.optim.Adam([torch.zeros(1)])
         # The session's folder is this node's own, and goes when Ray's files do.
         context = ray.get_runtime_context()
         assignment.store.copies = Path(context.get_temp_dir(), context.get_session_name(), "mclsearch")

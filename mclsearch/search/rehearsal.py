@@ -39,7 +39,6 @@ class Rehearsal:
         self.outputs: dict[str, Tensors] = {}
         self._timed: dict[tuple[object, ...], Cost] = {}
         self._kinds: defaultdict[str, list[Cost]] = defaultdict(list)
-        torch.optim.Adam([torch.zeros(1)])  # Its first use imports much of torch.
 
     def cost(self, stage: Stage) -> Cost:
         small = self._shrunk(stage)

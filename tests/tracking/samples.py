@@ -127,6 +127,7 @@ def final_model(out, name="final", search="sample", weight=2.0):
         teacher=None,
         figures={"noise@20dB": scores},
         networks={"student": exported},
+        plan=str(weight),
         stages=(f"distil-{weight}",),
         versions={"torch": torch.__version__},
     )

@@ -2,11 +2,13 @@
 
 import math
 from collections import OrderedDict
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 
 from trainables.code import load
+from trainables.compressive.layers import Doubling, Halving
 from trainables.compressive.measurement import Shape
 from trainables.compressive.multilinear import Multilinear, resampling
 from trainables.frozen import Frozen
@@ -122,12 +124,16 @@ class _Layers(list[nn.Module]):
     def convolve(self, width: float, kernel: int = 3, stride: int = 1) -> None:
         source = self._widen(width)
         # Batch norm would cancel a bias.
-        self.append(getattr(nn, f"Conv{self.sides}d")(source, self.channels, kernel, stride, kernel // 2, bias=False))
+        usual = partial(
+            getattr(nn, f"Conv{self.sides}d"), kernel_size=kernel, stride=stride, padding=kernel // 2, bias=False
+        )
+        self.append((Halving if (self.sides, kernel, stride) == (2, 5, 2) else usual)(source, self.channels))
         self.extend([getattr(nn, f"BatchNorm{self.sides}d")(self.channels), nn.ReLU(inplace=True)])
 
     def enlarge(self, width: float) -> None:
         source = self._widen(width)
-        self.append(getattr(nn, f"ConvTranspose{self.sides}d")(source, self.channels, 2, 2))
+        usual = partial(getattr(nn, f"ConvTranspose{self.sides}d"), kernel_size=2, stride=2)
+        self.append((Doubling if self.sides == 2 else usual)(source, self.channels))
 
     def projected(self, sides: list[int], target: Shape) -> nn.Sequential:
         projection = Multilinear((*sides, self.channels), target)

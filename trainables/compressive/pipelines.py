@@ -84,7 +84,7 @@ def _labelled(settings: CompressiveSettings, setup: Setup) -> Setup:
             f"{fewest} are needed. Raise it."
         )
     error = "squared" if data.classes else settings.regression_loss
-    return setup.but(rows=count, labelled=count, shift=settings.shift, error=error)
+    return setup.but(rows=count, labelled=count, shift=settings.shift, error=error, cuda_graphs=settings.cuda_graphs)
 
 
 def _classifier(settings: CompressiveSettings, setup: Setup) -> TrainClassifier:

@@ -1,6 +1,6 @@
 """Settings of the compressive methods. The defaults are the ``quick`` recipe."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field
 
@@ -91,7 +91,7 @@ _PAPER = (
 
 class CompressiveSettings(Settings):
     recipes = {"fast": _FAST, "paper": _PAPER}  # noqa: RUF012 (a ClassVar of the base)
-    contrasts = ("method", "teacher.capacity")
+    contrasts: ClassVar[tuple[str, ...]] = ("method", "teacher.capacity")
     symbols = {  # noqa: RUF012
         "method": "",
         "measurement": "",
@@ -113,6 +113,8 @@ class CompressiveSettings(Settings):
     """The largest random shift in training, as a share of each side."""
     regression_loss: Literal["squared", "absolute"] = "squared"
     """The error that regression minimises, in both loss terms."""
+    cuda_graphs: bool = False
+    """On a GPU, replay each training step as one CUDA graph. This has never run on a GPU."""
     classifier: ClassifierSettings = ClassifierSettings()
     autoencoder: AutoencoderSettings = AutoencoderSettings()
     teacher: TeacherSettings = TeacherSettings()

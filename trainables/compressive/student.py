@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from trainables.batches import Batch
+from trainables.compressive.layers import folded
 from trainables.compressive.measurement import Shape
 from trainables.compressive.networks import chain
 from trainables.compressive.teacher import TrainTeacher, imitate, started
@@ -26,7 +27,7 @@ class TransferSensing(Stage):
 
     def train(self, job: Job) -> Training:
         student = chain(sensing=job.build("sensing", self.teacher.autoencoder.codec.sensor))
-        error = yield from imitate(job, student, self.teacher.frozen(job)[:1], self.schedule)
+        error = yield from imitate(job, student, folded(self.teacher.frozen(job)[:1]), self.schedule)
         return Output(student.state_dict(), {"error": error})
 
 
@@ -43,7 +44,7 @@ class TransferSynthesis(Stage):
         codec = self.teacher.autoencoder.codec
         decoder = started(job, chain(synthesis=job.build("synthesis", codec.decoder)), self.teacher)[0]
         student = started(job, chain(sensing=job.build("sensing", codec.sensor), synthesis=decoder), self.sensing)
-        error = yield from imitate(job, student, self.teacher.frozen(job)[:2], self.schedule)
+        error = yield from imitate(job, student, folded(self.teacher.frozen(job)[:2]), self.schedule)
         return Output(student.state_dict(), {"error": error})
 
 
@@ -60,7 +61,7 @@ class StorePredictions(Stage):
         return max(1, self.stored_epochs)
 
     def train(self, job: Job) -> Training:
-        teacher, rows = self.teacher.frozen(job), torch.arange(len(job.train), device=job.device)
+        teacher, rows = folded(self.teacher.frozen(job)), torch.arange(len(job.train), device=job.device)
         if self.setup.labelled < self.setup.rows:
             job.state["labels"] = job.predict(teacher, job.train).argmax(1)[self.setup.labelled :]
         for epoch in range(sum(name.isdigit() for name in job.state), self.stored_epochs):
@@ -93,7 +94,7 @@ class Distil(Stage):
         student = started(job, self.untrained(job), self.transferred)
         if self.task_from_teacher:
             started(job, student[2:], self.teacher)
-        teacher = self.teacher.frozen(job)
+        teacher = folded(self.teacher.frozen(job))
         stored = {name: tensor.to(job.device) for name, tensor in job.tensors(self.predictions).items()}
         targets = torch.cat([job.train.targets, stored["labels"]]) if "labels" in stored else job.train.targets
 

@@ -1,6 +1,6 @@
 """Settings of the lifelong methods. The defaults are the ``quick`` recipe."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field
 
@@ -49,7 +49,7 @@ SYMBOLS = {"method": "", "lifelong.threshold": "h", "lifelong.similarity": "", "
 
 class LifelongSettings(Settings):
     recipes = {name: recipe | _GAN_RECIPES[name] for name, recipe in RECIPES.items()}  # noqa: RUF012 (a ClassVar)
-    contrasts = ("method",)
+    contrasts: ClassVar[tuple[str, ...]] = ("method",)
     symbols = SYMBOLS
     threshold_key = "lifelong.threshold"
     default_domains = "digits4"
