@@ -7,7 +7,7 @@ search: .venv/installed
 	$(BIN)/python -m mclsearch.tune space=teacher_capacity
 
 test: .venv/installed
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses=2 --dist=loadfile
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -22,8 +22,9 @@ from mclsearch.final.prediction import predictions, reconstructions
 from mclsearch.final.record import FinalModel, read_model
 from mclsearch.final.training import run_training
 from mclsearch.pair import load_pair
-from mclsearch.search.folder import candidate_rows, find_search, read_record
+from mclsearch.search.folder import find_search, read_record
 from mclsearch.search.record import Record
+from mclsearch.search.results import candidate_rows
 from mclsearch.searching import run_search
 from mclsearch.terminal import Terminal
 from trainables.errors import InputError

@@ -1,5 +1,6 @@
 """Which stored files nothing needs any more."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -7,7 +8,8 @@ from pyarrow import fs
 
 from mclsearch.config.options import Places
 from mclsearch.final.record import models_in, read_model
-from mclsearch.search.folder import WANTED, is_running, read_record, searches_in
+from mclsearch.locks import WANTED, is_running
+from mclsearch.search.folder import read_record, searches_in
 from trainables.errors import InputError
 from trainables.store import Store
 
@@ -23,7 +25,8 @@ class Cleaning:
     def apply(self) -> None:
         for files in self.files.values():
             for file in files:
-                self.store.files.delete_file(file.path)
+                with suppress(FileNotFoundError):
+                    self.store.files.delete_file(file.path)
 
 
 def plan(places: Places) -> Cleaning:
@@ -34,8 +37,10 @@ def plan(places: Places) -> Cleaning:
     if not places.folder.is_dir():
         raise InputError(f"out={places.out} does not exist. Give the output folder to clean.")
     store = Store(places.store_location)
+    if not store.is_stamped():
+        return Cleaning(store, {}, [])
     outs = {places.folder, *map(Path, store.users())}
-    if (owner := Path(store.location).parent / "store") == Path(store.location) and owner.is_dir():
+    if (owner := Path(store.location)).name == "store" and owner.is_dir():
         outs.add(owner.parent)
     if unseen := sorted(out for out in outs if not out.is_dir()):
         raise InputError(
@@ -56,8 +61,8 @@ def plan(places: Places) -> Cleaning:
 
     files: dict[str, list[fs.FileInfo]] = {}
     for area in ("stages", "data"):
-        for file in store.listing(area, recursive=True):
-            if file.is_file and (kind := _waste(area, file, file.path.split("/")[-2] in needed)):
+        for file in store.contents(area):
+            if kind := _waste(area, file, file.path.split("/")[-2] in needed):
                 files.setdefault(kind, []).append(file)
     return Cleaning(store, files, [])
 

@@ -31,6 +31,7 @@ def read_source(options: TrainingOptions, data: Any = None, keep: bool = True) -
 def stocked_store(options: TrainingOptions, source: Source | Domains) -> Store:
     """The store, with the data in it. A store outside the output folder learns who uses it, for ``clean``."""
     store = Store(options.store_location)
+    store.stamp()
     if store.location != str(options.folder / "store"):
         store.add_user(str(options.folder))
     for dataset, splits in source.sets:

@@ -1,13 +1,14 @@
 """The winning teacher-student pair of a search, as files in its folder."""
 
 import json
+import shutil
 from pathlib import Path
 
 import safetensors.torch
 import torch
 from torch import nn
 
-from mclsearch.config.keys import built
+from mclsearch.config.keys import built, keys_of
 from mclsearch.search.record import Record
 from mclsearch.search.space import Space
 from trainables.data.domain_list import domains_in
@@ -29,11 +30,10 @@ def write_pair(record: Record, space: Space, store: Store) -> None:
     """
     assert record.best
     job = stored_job(space.planned(record.best.params), store, (stage.key for stage in record.best.stages))
-    folder = record.folder / "pair"
-    folder.mkdir(exist_ok=True)
-    for old in folder.iterdir():
-        old.unlink()
     if job:
+        folder = record.folder / "pair"
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
         networks = job.stage.networks(job)
         for name, network in networks.items():
             (folder / f"{name}.safetensors").write_bytes(serialise(network.state_dict()))
@@ -48,9 +48,10 @@ def load_pair(record: Record) -> dict[str, nn.Module]:
     definition, store = record.header.definition, Store(record.store_location)
     values = definition.settings | best.params
     method = method_named(str(values["method"]))
+    own = {name: value for name, value in values.items() if name in keys_of(method.settings)}
     rows = definition.data.train
     setup = Setup(data=definition.data, rows=rows, labelled=rows, seed=definition.seed, precision=definition.precision)
-    stage = method.pipeline(built(method.settings, values), setup)
+    stage = method.pipeline(built(method.settings, own), setup)
     if not (job := stored_job(stage, store, (recorded.key for recorded in best.stages))):
         raise RunError(f"The store lacks the winner's stages. Run the search {record.name} again to retrain them.")
     return {name: network.eval() for name, network in job.stage.networks(job).items()}

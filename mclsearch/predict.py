@@ -25,8 +25,8 @@ class PredictOptions(Frozen):
 def predict(given: dict[str, object]) -> None:
     """Write predictions as CSV to standard output, from signals or from a sensor's measurements."""
     options = parse(PredictOptions, given)
+    from mclsearch.files import csv_text
     from mclsearch.final.prediction import predictions, reconstructions, save_images
-    from mclsearch.search.folder import csv_text
 
     folder = Path(options.model).expanduser()
     if options.reconstructions:

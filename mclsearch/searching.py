@@ -10,11 +10,14 @@ from mclsearch.cluster.workers import workers_for
 from mclsearch.config.keys import flattened
 from mclsearch.config.options import TuneOptions
 from mclsearch.config.request import Request
+from mclsearch.files import config_text, replace_file
 from mclsearch.inputs import own_config, read_source, stocked_store, versions
+from mclsearch.locks import WANTED, locked, want
 from mclsearch.pair import write_pair
 from mclsearch.reporting import write_report
-from mclsearch.search import folder as files
+from mclsearch.search.folder import HEADER, JOURNAL, folder_for, read_record, write_header
 from mclsearch.search.record import Candidate, Header, Invocation, Record, Span
+from mclsearch.search.results import write_results
 from mclsearch.search.scheduler import Scheduler
 from mclsearch.search.search import Search, budget
 from mclsearch.search.space import Space
@@ -31,8 +34,8 @@ def run_search(request: Request[TuneOptions], terminal: Terminal, data: object =
     with workers_for(options) as workers:
         space = Space(request, source.dataset, workers.precision, options.reuse)
         definition = space.checked()
-        budget(space, options)
-        folder = files.folder_for(options, definition)
+        budget(space, options)  # It refuses a grid that cannot be listed.
+        folder = folder_for(options, definition)
         header = Header(
             definition=definition,
             metric=space.metric,
@@ -40,14 +43,14 @@ def run_search(request: Request[TuneOptions], terminal: Terminal, data: object =
             store=None if location == str(options.folder / "store") else _without_credentials(location),
             versions=versions(),
         )
-        with files.locked(folder), tracking.Follower(options, terminal.warn) as follower:
+        with locked(folder), tracking.Follower(options, terminal.warn) as follower:
+            study = Study(folder / JOURNAL, space.metric, definition)
             # An earlier verdict stands until this invocation has one of its own.
-            stored = files.read_header(folder) if (folder / files.HEADER).exists() else header
-            files.write_header(folder, header.model_copy(update={"verdict": stored.verdict, "spans": stored.spans}))
+            stored = read_record(folder).header if (folder / HEADER).exists() else header
+            write_header(folder, header.model_copy(update={"verdict": stored.verdict, "spans": stored.spans}))
             store = stocked_store(options, source)
-            study = Study(folder / files.JOURNAL, space.metric, space.ranges)
             scheduler = Scheduler(store.claim, workers.count)
-            scheduler.wanted = partial(files.want, folder)
+            scheduler.wanted = partial(want, folder)
             scheduler.deadline = started + (options.timeout or float("inf"))
 
             def record() -> Record:
@@ -59,7 +62,7 @@ def run_search(request: Request[TuneOptions], terminal: Terminal, data: object =
                     terminal.settled(candidate, space.metric)
                     follower.update(record())
 
-            earlier = read_candidates(folder / files.JOURNAL)
+            earlier = read_candidates(folder / JOURNAL)
             search = Search(
                 space,
                 options,
@@ -82,7 +85,6 @@ def run_search(request: Request[TuneOptions], terminal: Terminal, data: object =
                 reused=max(0, sum(bool(stage.seconds) for stage in record().stages) - len(scheduler.trained)),
                 seconds=time.monotonic() - started,
                 training_seconds=sum(scheduler.trained.values()),
-                workers=workers.count,
                 hardware=str(workers),
                 note=" ".join(filter(None, [note, *search.failures])),
             )
@@ -90,22 +92,24 @@ def run_search(request: Request[TuneOptions], terminal: Terminal, data: object =
             final = record()
             _publish(final, space, store)
             if search.is_finished:
-                (folder / files.WANTED).unlink(missing_ok=True)
+                (folder / WANTED).unlink(missing_ok=True)
             follower.finish(final)
     if not final.best:
         raise RunError(_why_none(final))
+    if not (folder / "pair").exists():
+        terminal.warn("The store lacks the winner's weights. The same command retrains them.")
     terminal.finished(final, options)
     return final
 
 
 def _publish(record: Record, space: Space, store: Store) -> None:
-    files.write_header(record.folder, record.header)
-    files.write_results(record)
+    write_header(record.folder, record.header)
+    write_results(record)
     if record.best:
         settings = flattened(space.request.settings(record.best.params).model_dump())
         subject = flattened(space.request.options.model_dump(include={"dataset", "recipe", "seed"}))
         resolved = subject | record.header.config | {"precision": space.setup.precision} | settings
-        files.replace_file(record.folder / "resolved.yaml", files.config_text(resolved))
+        replace_file(record.folder / "resolved.yaml", config_text(resolved))
         write_pair(record, space, store)
         write_report(record)
 

@@ -16,7 +16,7 @@ from rich.live import Live
 from rich.table import Table
 
 from mclsearch.config.options import Places
-from mclsearch.reporting.tables import threshold_table
+from mclsearch.reporting.tables import cell, duration, leaderboard, threshold_table
 from mclsearch.search.record import Candidate, Record, contenders
 from mclsearch.tracking.connection import shown as shown_uri
 from trainables.metric import Metric
@@ -124,12 +124,12 @@ class Terminal:
 
     def trained(self, model: "FinalModel", folder: Path, trained: int, places: Places) -> None:
         shown = model.metric.shown
-        rows = {"student": model.test, "teacher": model.teacher} | {
+        rows = {"student": model.test, "teacher": model.teacher_test} | {
             name.replace("_", " "): scores for name, scores in model.figures.items()
         }
         self.table(
             (f"test {model.metric.name}", "mean", "spread", "median"),
-            ((name, shown(s.score), _cell(shown, s.spread), shown(s.median)) for name, s in rows.items() if s),
+            ((name, shown(s.score), cell(shown, s.spread), shown(s.median)) for name, s in rows.items() if s),
         )
         self.table(
             (f"seed {model.exported_seed}", "parameters", "multiply-adds", "latency"),
@@ -148,24 +148,13 @@ class Terminal:
         )
 
     def _leaderboard(self, record: Record) -> None:
-        metric, verdict, best = record.header.metric, record.header.verdict, record.best
-        confirmed = {each.number: each.mean for each in verdict.finalists} if verdict else {}
-        rows = [
-            {
-                "": "*" if candidate is best else "",
-                "#": str(candidate.number),
-                "candidate": candidate.label + " (control)" * candidate.control,
-                "student": _cell(metric.shown, candidate.score),
-                "confirmed": _cell(metric.shown, confirmed.get(candidate.number)),
-                "teacher": _cell(metric.shown, candidate.metrics.get("teacher_score")),
-                "student size": _cell("{:,.0f}".format, candidate.metrics.get("student_size")),
-                "teacher size": _cell("{:,.0f}".format, candidate.metrics.get("teacher_size")),
-            }
-            for rank, candidate in enumerate(record.leaderboard)
+        table, best, confirmed = leaderboard(record), record.best, record.confirmed
+        rows = (
+            ["*" * (candidate is best), *row]
+            for rank, (candidate, row) in enumerate(zip(record.leaderboard, table.rows, strict=True))
             if rank < _SHOWN or candidate.number in confirmed
-        ]
-        heads = [head for head in rows[0] if any(row[head] for row in rows)]
-        self.table(heads, ([row[head] for head in heads] for row in rows))
+        )
+        self.table(["", *table.heads], rows)
 
 
 def command(command_name: str, places: Places, **keys: str) -> str:
@@ -181,16 +170,6 @@ def command(command_name: str, places: Places, **keys: str) -> str:
 
 def nearby(path: Path) -> str:
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
-
-
-def duration(seconds: float) -> str:
-    if seconds < 100:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.1f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
-
-
-def _cell(shown: Callable[[float], str], value: float | None) -> str:
-    return "" if value is None else shown(value)
 
 
 def _progress(scheduler: "Scheduler", search: "Search | None") -> list[str]:

@@ -5,15 +5,18 @@ stages/KEY/ATTEMPT.json          its manifest, written last; attempts sort by ti
 stages/KEY/checkpoint            where an unfinished stage continues from
 data/FINGERPRINT/NAME.npy        training and validation arrays; never the test split
 users/HASH                       the path of an output folder that was pointed at this store
+mclsearch-store.json             the format of this layout
 marks/TOKEN                      briefly, a node's proof that it writes where the driver reads
 """
 
 import hashlib
 import io
+import json
+import re
 import shutil
 import time
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -31,6 +34,11 @@ from trainables.frozen import Frozen, digest
 from trainables.stage import Output, Stage, Tensors
 
 FORMAT = 1
+_STAMP = "mclsearch-store.json"
+_OWN_FILES = re.compile(
+    r"(stages/[^/]+-[0-9a-f]{20}/(checkpoint|\d{20}-[0-9a-f]{8}\.(json|safetensors))"
+    r"|data/[0-9a-f]{32}/(train|validation)_(signals|targets)\.npy)(\.[0-9a-f]{8}\.partial)?"
+)
 Curve = list[dict[str, float]]
 
 
@@ -43,7 +51,6 @@ class Manifest(Frozen):
     key: str
     attempt: str
     digest: str
-    size: int
     parents: dict[str, str]
     """The digest of each parent's output, by key."""
     metrics: dict[str, float]
@@ -67,8 +74,24 @@ class Store:
         self.copies: Path | None = None
         """A folder in which the workers of a node share one download of remote data."""
 
-    def __reduce__(self) -> tuple[type["Store"], tuple[str]]:
-        return Store, (self.location,)
+    def __reduce__(self) -> tuple[Callable[[str], "Store"], tuple[str]]:
+        return _reopened, (self.location,)
+
+    def is_stamped(self) -> bool:
+        """Whether it says which format it has. A newer one is refused."""
+        with suppress(FileNotFoundError, json.JSONDecodeError):
+            if json.loads(self._read(_STAMP))["format"] > FORMAT:
+                raise InputError("The store was written by a newer mclsearch. Upgrade, or give another store=.")
+            return True
+        return False
+
+    def stamp(self) -> None:
+        if not self.is_stamped():
+            self._write(_STAMP, json.dumps({"format": FORMAT}).encode())
+
+    def contents(self, area: str) -> list[fs.FileInfo]:
+        """The files in ``stages`` or ``data`` that a store writes. The user's own may lie among them."""
+        return [file for file in self.listing(area, True) if _OWN_FILES.fullmatch(file.path[len(self.root) + 1 :])]
 
     def find(self, key: str, parents: Mapping[str, str] | None = None) -> Manifest | None:
         """The first whole output of a stage; with ``parents``, only one that was trained from those outputs."""
@@ -105,7 +128,6 @@ class Store:
             key=stage.key,
             attempt=f"{time.time_ns():020d}-{uuid.uuid4().hex[:8]}",
             digest=hashlib.sha256(content).hexdigest(),
-            size=len(content),
             parents=progress.parents,
             metrics=output.metrics,
             curve=progress.curve,
@@ -213,8 +235,13 @@ class Store:
         )
 
     def _read(self, name: str) -> bytes:
-        with _reached(may_be_missing=True), self.files.open_input_stream(f"{self.root}/{name}") as stream:
-            return bytes(stream.read())
+        path = f"{self.root}/{name}"
+        with _reached(may_be_missing=True), self.files.open_input_file(path) as file:  # A stream reads in small parts.
+            try:
+                return bytes(file.read())
+            except OSError:  # On S3, an object that is deleted once it is open gives no FileNotFoundError.
+                self.files.open_input_file(path).close()
+                raise
 
     def _write(self, name: str, content: bytes) -> None:
         with self._writing(name) as stream:
@@ -223,8 +250,12 @@ class Store:
     @contextmanager
     def _writing(self, name: str) -> Iterator[pa.NativeFile]:
         if self.files.type_name == "s3":  # An object appears whole, and needs no folder. A move would copy it.
-            with _reached(), self.files.open_output_stream(f"{self.root}/{name}") as stream:
-                yield stream
+            try:
+                with _reached(), self.files.open_output_stream(f"{self.root}/{name}") as stream:
+                    yield stream
+            except KeyboardInterrupt:  # Closing has published what there was.
+                self._delete(name)
+                raise
             return
         partial = f"{name}.{uuid.uuid4().hex[:8]}.partial"
         with _reached():
@@ -240,6 +271,14 @@ class Store:
     def _delete(self, name: str) -> None:
         with _reached(), suppress(FileNotFoundError):
             self.files.delete_file(f"{self.root}/{name}")
+
+
+def _reopened(location: str) -> Store:
+    """In a worker. The driver could open it, so a failure now is no fault of any candidate's."""
+    try:
+        return Store(location)
+    except InputError:
+        raise RunError("The store cannot be opened. Check that every node can reach it.") from None
 
 
 @cache

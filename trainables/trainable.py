@@ -32,7 +32,6 @@ class Assignment:
     store: Store
     watched: bool
     """Whether it may be pruned, so that it must report after every epoch."""
-    environment: dict[str, str]
 
 
 class StageTrainable(tune.Trainable):
@@ -72,7 +71,7 @@ class StageTrainable(tune.Trainable):
         return {"report": report.model_dump_json(), "done": bool(report.manifest or report.failure)}
 
     def _advance(self) -> Report:
-        running = self._running or self._start(cloudpickle.loads(bytes.fromhex(self.config["assignment"])))
+        running = self._running or self._start()
         until, manifest = time.monotonic() + (0 if self._watched else _STEP_SECONDS), None
         try:
             while True:
@@ -87,9 +86,12 @@ class StageTrainable(tune.Trainable):
         epoch = len(scores) or self._pauses
         return Report(epoch=epoch, scores=scores, seconds=seconds, manifest=manifest, gpu_memory=gpu.used_share())
 
-    def _start(self, assignment: Assignment) -> Generator[None, None, Manifest]:
+    def _start(self) -> Generator[None, None, Manifest]:
+        # First, since unpickling opens the store, and S3 looks for credentials in the home folder.
+        if home := self.config["home"]:
+            os.environ["HOME"] = home
+        assignment: Assignment = cloudpickle.loads(bytes.fromhex(self.config["assignment"]))
         stage = assignment.stage
-        os.environ.update(assignment.environment)
         if any(code_digest(step.modules) != step.code for step in stage.lineage.values()):
             raise RunError(
                 "A worker's code differs from the driver's. If you edited it during the search, run the command "

@@ -3,11 +3,14 @@
 import logging
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 from ray import cloudpickle, tune
+from ray.air.execution._internal.actor_manager import RayActorManager
+from ray.exceptions import OutOfMemoryError, RayActorError
 from ray.tune.experiment import Trial
 from ray.tune.progress_reporter import TrialProgressCallback
 from ray.tune.schedulers import FIFOScheduler, TrialScheduler
@@ -36,7 +39,7 @@ class Executor(Searcher):
         super().__init__()
         self._scheduler, self._store, self._tick = scheduler, store, tick
         self._placement, self._preflight = placement, preflight
-        self._environment = {} if preflight else {"HOME": str(Path.home())}
+        self._home = "" if preflight else str(Path.home())
         self._trials: dict[str, tuple[Stage, float]] = {}
         """The stage of each trial, with its share of a GPU."""
         self._error: Exception | None = None
@@ -46,7 +49,7 @@ class Executor(Searcher):
             logging.getLogger(name).setLevel(logging.CRITICAL)
         if self._preflight:
             self._preflight.finish()
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"), _surviving_memory_kills():
             tune.run(
                 StageTrainable,
                 search_alg=self,
@@ -72,7 +75,7 @@ class Executor(Searcher):
                 self._trials[trial_id] = stage, (gpu := self._placement.share(stage.key))
                 # Hexadecimal text, because Tune copies, flattens and prints whatever a configuration holds.
                 assignment = cloudpickle.dumps(self._assignment(stage)).hex()
-                return {"assignment": assignment, "cpu": self._placement.cpu, "gpu": gpu}
+                return {"assignment": assignment, "cpu": self._placement.cpu, "gpu": gpu, "home": self._home}
             if not self._scheduler.is_over():
                 return None
         return Searcher.FINISHED
@@ -106,7 +109,7 @@ class Executor(Searcher):
     def _assignment(self, stage: Stage) -> Assignment:
         known = self._scheduler.manifests
         manifests = {key: known[key].model_copy(update={"curve": []}) for key in stage.lineage if key in known}
-        return Assignment(stage, manifests, self._store, self._scheduler.is_watched(stage), self._environment)
+        return Assignment(stage, manifests, self._store, self._scheduler.is_watched(stage))
 
     @contextmanager
     def _guard(self) -> Iterator[None]:
@@ -115,6 +118,16 @@ class Executor(Searcher):
             yield
         except Exception as error:
             self._error = self._error or error
+
+
+def _surviving_memory_kills() -> AbstractContextManager[object]:
+    """Tune would end the whole run on the error with which Ray reports a worker that it killed to free memory."""
+    failed = RayActorManager._actor_task_failed
+
+    def as_lost(manager: RayActorManager, tracked_actor_task: Any, exception: Exception) -> None:
+        failed(manager, tracked_actor_task, RayActorError() if isinstance(exception, OutOfMemoryError) else exception)
+
+    return mock.patch.object(RayActorManager, "_actor_task_failed", as_lost)
 
 
 def _explained(stage: Stage, report: Report) -> Report:

@@ -85,7 +85,7 @@ def connected(address: str | None, cpus: int, gpus: int, files: Mapping[str, Pat
             options = _joining(address, files or {}, scratch) if address else _starting(cpus, gpus, scratch)
             terminate = signal.getsignal(signal.SIGTERM)
             # Ray would publish the command line, with any credentials in it, to all who use the cluster.
-            unnamed = mock.patch("ray._private.utils.get_entrypoint_name", lambda: "mclsearch", create=True)
+            unnamed = mock.patch("ray._private.utils.get_entrypoint_name", lambda: "mclsearch")
             try:
                 try:
                     with _environment(home), unnamed:

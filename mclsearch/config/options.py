@@ -26,9 +26,22 @@ def _folder_name(name: str) -> str:
     return name
 
 
+def _findable(text: str) -> str:
+    try:
+        Path(text).expanduser()
+    except RuntimeError:
+        raise ValueError("that is nobody's home folder; write ~/NAME for your own, or ./~NAME") from None
+    return text
+
+
 Seconds = Annotated[Real, BeforeValidator(_seconds), Field(gt=0)]
 Name = Annotated[str, AfterValidator(_folder_name)]
-Text = Annotated[str, BeforeValidator(lambda text: str(text) if isinstance(text, Path) else text), Field(min_length=1)]
+Text = Annotated[
+    str,
+    BeforeValidator(lambda text: str(text) if isinstance(text, Path) else text),
+    Field(min_length=1),
+    AfterValidator(_findable),
+]
 
 
 class Places(Frozen):
@@ -99,7 +112,7 @@ class Strategy(Frozen):
     confirm: Whole = Field(3, ge=0, le=100)
     """Fresh seeds on which the finalists are retrained; 0 for none."""
     finalists: Whole = Field(3, ge=2, le=100)
-    """Candidates to confirm. The best of each capacity and method is always among them."""
+    """The fewest candidates to confirm. The best of each capacity and method is always among them."""
     reuse: bool = True
     """false shares no stage between candidates, for comparison."""
 

@@ -1,6 +1,6 @@
 """What the user asked for: a command's options, fixed settings and ranges, all validated."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -87,6 +87,8 @@ def request(model: type[Options], file: Given, given: Mapping[str, object]) -> R
             else:
                 fixed[name] = parsed
     _one_kind_of_data(options)
+    if isinstance(methods := ranges.get("method"), Choice):
+        fixed = _recipe_differences(kind, methods, str(options.get("recipe", "quick")), ranges) | fixed
     if kind.default_domains and not options.get("domains"):
         if data := options.get("data"):
             raise InputError(f"This method learns from several domains. Write, say, domains={data},{data}:invert.")
@@ -94,6 +96,16 @@ def request(model: type[Options], file: Given, given: Mapping[str, object]) -> R
     own = {name: value for name, value in options.items() if name in keys_of(Subject)}
     ordered = {name: ranges[name] for name in setting_keys if name in ranges}
     return Request(built(model, options), kind, own, fixed, ordered)
+
+
+def _recipe_differences(kind: type[Settings], methods: Choice, recipe: str, ranges: Collection[str]) -> Params:
+    """What a method gets from this search's recipe and not from its own. Its best.yaml must say so."""
+    return {
+        name: keys_of(kind)[name].validated(value)
+        for other in map(settings_of, map(str, methods.values))
+        for name, value in kind.recipes.get(recipe, {}).items()
+        if name in keys_of(other) and name not in ranges and other.recipes.get(recipe, {}).get(name) != value
+    }
 
 
 def _one_kind_of_data(given: Mapping[str, object]) -> None:

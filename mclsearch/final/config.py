@@ -55,5 +55,5 @@ def _read(config: str, places: Places) -> Given:
     # The search's own output folder and store hold the stages to reuse and the runs to link back to.
     if (best.parent / HEADER).exists():
         file.setdefault("out", str(best.parents[2]))
-        file.setdefault("store", read_header(best.parent).store)
+        file.setdefault("store", read_header(best.parent).store or str(best.parents[2] / "store"))
     return file

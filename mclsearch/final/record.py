@@ -1,16 +1,13 @@
 """OUT/models/NAME/metrics.json: what a final training found, and what it exported."""
 
-import json
 import statistics
 from collections.abc import Sequence
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from mclsearch.config.request import Params
+from mclsearch.files import read_versioned
 from trainables.data.dataset import Dataset
 from trainables.data.settings import DatasetSettings
-from trainables.errors import InputError
 from trainables.frozen import Frozen
 from trainables.metric import Metric
 
@@ -59,27 +56,21 @@ class FinalModel(Frozen):
     """The seed that was best on validation."""
     validation: Scores
     test: Scores
-    teacher: Scores | None
-    """On the test split."""
+    teacher_test: Scores | None
     figures: dict[str, Scores]
     """The method's own figures on the test split, such as the score with quantised measurements."""
     networks: dict[str, Exported]
     """``student``; and, where the method has them, ``teacher`` and ``backend`` (measurements to prediction)."""
     plan: str
-    """Identifies its settings, seeds, data and code."""
+    """Identifies its settings, seeds, code and data, the test split included."""
     stages: tuple[str, ...]
     """The keys of the stages behind every seed."""
     versions: dict[str, str]
 
 
 def read_model(folder: Path) -> FinalModel:
-    try:
-        content = json.loads((folder / METRICS).read_bytes())
-        if content["format"] > FORMAT:
-            raise InputError(f"{folder} was written by a newer mclsearch. Upgrade to open it.")
-        return FinalModel.model_validate(content)
-    except (OSError, json.JSONDecodeError, KeyError, ValidationError):
-        raise InputError(f"{folder} holds no final model. Give a folder that mclsearch.train wrote.") from None
+    damaged = f"{folder} holds no final model. Give a folder that mclsearch.train wrote."
+    return read_versioned(folder / METRICS, FinalModel, FORMAT, damaged)
 
 
 def models_in(out: Path) -> list[Path]:

@@ -1,6 +1,6 @@
 """One final training, from the request to OUT/models/NAME."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -10,14 +10,17 @@ from mclsearch import tracking
 from mclsearch.cluster.workers import workers_for
 from mclsearch.config.options import TrainOptions
 from mclsearch.config.request import Request
+from mclsearch.files import config_text, replace_file
 from mclsearch.final.evaluation import Evaluated, evaluate
 from mclsearch.final.export import export
 from mclsearch.final.record import METRICS, Exported, FinalModel, Scores, read_model
 from mclsearch.inputs import own_config, read_source, stocked_store, versions
-from mclsearch.search.folder import WANTED, config_text, locked, replace_file, want
+from mclsearch.locks import WANTED, locked, want
+from mclsearch.search.folder import HEADER, read_header
 from mclsearch.search.scheduler import Goal, Outcome, Scheduler
 from mclsearch.search.space import Space
 from mclsearch.terminal import Terminal
+from trainables.data.dataset import Dataset
 from trainables.errors import InputError, RunError
 from trainables.frozen import digest
 from trainables.job import Job
@@ -25,9 +28,10 @@ from trainables.job import Job
 
 def run_training(request: Request[TrainOptions], terminal: Terminal, data: object = None) -> Path:
     options = request.options
+    tracking.check_uri(options)
     source = read_source(options, data)
     test = source.test()
-    for note in (*source.test_notes(), *source.leaks()):
+    for note in (*source.test_notes(), *source.leaks(), *_other_data(options, source.dataset)):
         terminal.warn(note)
     seeds = range(options.seed, options.seed + options.seeds)
     with workers_for(options) as workers:
@@ -35,7 +39,7 @@ def run_training(request: Request[TrainOptions], terminal: Terminal, data: objec
         if space.ranges:
             raise InputError(f"{', '.join(space.ranges)} stands for several values. Give one, or search with tune.")
         stages = [space.stage({}, seed=seed) for seed in seeds]
-        plan = digest([stage.key for stage in stages])
+        plan = digest([source.fingerprint(), *(stage.key for stage in stages)])
         folder = _folder_for(options, space.label({}), plan)
         with locked(folder):
             store = stocked_store(options, source)
@@ -71,7 +75,9 @@ def run_training(request: Request[TrainOptions], terminal: Terminal, data: objec
                 exported_seed=seeds[results.index(best)],
                 validation=Scores.of([result.validation for result in results]),
                 test=scores,
-                teacher=Scores.of([each.scores["teacher"] for each in results]) if "teacher" in best.scores else None,
+                teacher_test=Scores.of([each.scores["teacher"] for each in results])
+                if "teacher" in best.scores
+                else None,
                 figures=_figures(results),
                 networks=_export(best, source.dataset.shape, folder),
                 plan=plan,
@@ -84,6 +90,15 @@ def run_training(request: Request[TrainOptions], terminal: Terminal, data: objec
     tracking.log_model(options, folder, terminal.warn)
     terminal.trained(model, folder, len(scheduler.trained), options)
     return folder
+
+
+def _other_data(options: TrainOptions, data: Dataset) -> Iterator[str]:
+    search = options.folder / "searches" / (options.search or "")
+    if (search / HEADER).exists() and read_header(search).definition.data.fingerprint != data.fingerprint:
+        yield (
+            f"The data or its split differs from that of the search {search.name}. If the test split is carved out, "
+            "it may now hold signals that the search chose its winner on."
+        )
 
 
 def _folder_for(options: TrainOptions, method: str, plan: str) -> Path:

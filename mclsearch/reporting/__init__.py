@@ -8,8 +8,8 @@ from mclsearch.search.record import Record
 def write_report(record: Record) -> Path:
     """Write the report from the record and pair/examples.safetensors."""
     # Imported late, so that importing this package costs nothing.
+    from mclsearch.files import replace_file
     from mclsearch.reporting.page import page
-    from mclsearch.search.folder import replace_file
 
     file = record.folder / "report.html"
     replace_file(file, page(record))

@@ -5,12 +5,13 @@ from importlib.resources import files
 
 import jinja2
 
+from mclsearch.files import csv_text
 from mclsearch.reporting import charts, sharing, tables
 from mclsearch.reporting.examples import data_uri, example_rows
 from mclsearch.reporting.exhibits import exhibits
-from mclsearch.search.folder import candidate_rows, csv_text
+from mclsearch.reporting.tables import duration
 from mclsearch.search.record import Record
-from mclsearch.terminal import duration
+from mclsearch.search.results import candidate_rows
 
 _SHOWN = 50
 """Rows of the leaderboard on the page. Its files hold them all."""

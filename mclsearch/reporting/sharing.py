@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mclsearch.reporting.charts import BLUE, GREY, ORANGE, Figure, figure, plain
-from mclsearch.reporting.tables import Table
+from mclsearch.reporting.tables import Table, duration
 from mclsearch.search.record import Candidate, Record, StageRecord
-from mclsearch.terminal import duration
 
 _TALLEST = 12
 """Nodes in a column. A larger search is drawn for its best candidates only."""

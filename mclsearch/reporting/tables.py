@@ -39,7 +39,7 @@ class Table:
     @property
     def latex(self) -> str:
         def line(cells: Sequence[str], row: int) -> str:
-            texts = (re.sub(r"\s+", " ", cell).translate(str.maketrans(_LATEX)) for cell in cells)
+            texts = (re.sub(r"\s+", " ", text).translate(str.maketrans(_LATEX)) for text in cells)
             marked = (rf"\textbf{{{text}}}" if (row, i) in self.bold and text else text for i, text in enumerate(texts))
             return " & ".join(marked) + r" \\"
 
@@ -63,10 +63,15 @@ def value_text(value: Value) -> str:
     return f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
+def duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.1f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
+
+
 def leaderboard(record: Record) -> Table:
     """The complete candidates, best first."""
-    verdict, ranking, best = record.header.verdict, record.leaderboard, record.best
-    confirmed = {finalist.number: finalist.mean for finalist in verdict.finalists} if verdict else {}
+    ranking, best, confirmed = record.leaderboard, record.best, record.confirmed
     rows = [
         {"rank": str(rank), "candidate": candidate.label + " (control)" * candidate.control}
         | _scores(record, candidate, confirmed.get(candidate.number))
@@ -82,12 +87,12 @@ def finalists(record: Record) -> Table | None:
     rows = [
         {
             "finalist": record.candidates[finalist.number].label,
-            "in the search": _cell(shown, record.candidates[finalist.number].score),
+            "in the search": cell(shown, record.candidates[finalist.number].score),
             **{
                 f"seed {seed}": shown(finalist.scores[index]) if finalist.scores else "failed"
                 for index, seed in enumerate(verdict.seeds)
             },
-            "mean": _cell(shown, finalist.mean),
+            "mean": cell(shown, finalist.mean),
         }
         for finalist in verdict.finalists
     ]
@@ -102,8 +107,8 @@ def threshold_table(record: Record) -> Table | None:
         {name: value_text(span.params.get(name, "")) for name in record.header.definition.ranges}
         | {"from": value_text(span.low), "below": value_text(span.high) if span.high else "∞"}
         | {"tried at": value_text(span.value)}
-        | {name.replace("_", " "): _cell(count, found.metrics.get(name) if found else None) for name in _EXPERTS}
-        | {f"best {metric.name}": _cell(metric.shown, found.score if found else None) or "none"}
+        | {name.replace("_", " "): cell(count, found.metrics.get(name) if found else None) for name in _EXPERTS}
+        | {f"best {metric.name}": cell(metric.shown, found.score if found else None) or "none"}
         | {"candidate": str(found.number) if found else ""}
         for span, found in record.intervals
     ]
@@ -111,7 +116,7 @@ def threshold_table(record: Record) -> Table | None:
     won = (
         row
         for row, span in enumerate(record.header.spans)
-        if best and span.outcome == best.outcome and span.params.items() <= best.params.items()
+        if best and span.decisions == best.decisions and span.params.items() <= best.params.items()
     )
     return Table.of(rows, next(won, None), "Within an interval, every threshold trains the same stages on this seed.")
 
@@ -138,7 +143,7 @@ def grid(record: Record) -> Table | None:
     keys = [dict(_key_cell(name, values, group[0]) for name, values in down.items()) for group in groups]
 
     def result(candidate: Candidate | None) -> str:
-        return "" if candidate is None else _cell(metric.shown, candidate.score) or candidate.state
+        return "" if candidate is None else cell(metric.shown, candidate.score) or candidate.state
 
     columns: list[list[Candidate | None]]
     if across:
@@ -199,14 +204,14 @@ def _key_cell(name: str, values: tuple[Value, ...], candidate: Candidate) -> tup
 def _scores(record: Record, candidate: Candidate, confirmed: float | None = None) -> dict[str, str]:
     metric, metrics, count = record.header.metric, candidate.metrics, "{:,.0f}".format
     return {
-        f"student {metric.name}": _cell(metric.shown, candidate.score),
-        "confirmed": _cell(metric.shown, confirmed),
-        f"teacher {metric.name}": _cell(metric.shown, metrics.get("teacher_score")),
-        "measurements": _cell(count, metrics.get("measurements")),
-        "student size": _cell(count, metrics.get("student_size")),
-        "teacher size": _cell(count, metrics.get("teacher_size")),
+        f"student {metric.name}": cell(metric.shown, candidate.score),
+        "confirmed": cell(metric.shown, confirmed),
+        f"teacher {metric.name}": cell(metric.shown, metrics.get("teacher_score")),
+        "measurements": cell(count, metrics.get("measurements")),
+        "student size": cell(count, metrics.get("student_size")),
+        "teacher size": cell(count, metrics.get("teacher_size")),
     }
 
 
-def _cell(shown: Callable[[float], str], value: float | None) -> str:
+def cell(shown: Callable[[float], str], value: float | None) -> str:
     return "" if value is None or math.isnan(value) else shown(value)

@@ -50,7 +50,7 @@ class Admission:
                 self.dropped += 1
             else:
                 self._seen.add(identity)
-                yield params, position, span.outcome
+                yield params, position, span.decisions
 
     def _spans_for(self, params: Params) -> list[Span] | None:
         try:

@@ -12,7 +12,7 @@ from optuna.trial import TrialState
 from mclsearch.config.request import Params
 from mclsearch.search.record import Candidate
 from mclsearch.search.space import Space, family
-from mclsearch.search.study import direction, distribution, running_trial, tell
+from mclsearch.search.study import direction, distribution, running_trial
 from trainables.errors import InputError
 from trainables.frozen import digest
 
@@ -30,7 +30,9 @@ class Proposer:
         seed = int(digest([space.setup.seed, len(earlier)])[:8], 16)
         self._random = random.Random(seed)
         with warnings.catch_warnings(action="ignore"):
-            chosen = _SAMPLERS.get(sampler, optuna.samplers.RandomSampler)(seed=seed)
+            # By default they draw at random until ten scores are in, by when a small budget has all been asked for.
+            guided = {"n_startup_trials": min(10, max(2, budget // 6))} if sampler in _SAMPLERS else {}
+            chosen = _SAMPLERS.get(sampler, optuna.samplers.RandomSampler)(seed=seed, **guided)
         self._study = optuna.create_study(direction=direction(space.metric), sampler=chosen)
         self._distributions = {name: distribution(values) for name, values in space.axes.items()}
         self.siblings = min(6, math.ceil(math.sqrt(budget)))
@@ -56,7 +58,7 @@ class Proposer:
             self._trials[candidate.number] = self._study.get_trials(deepcopy=False)[-1].number
             self._take(candidate.params)
         if candidate.state != "open":
-            tell(self._study, self._trials.pop(candidate.number), candidate)
+            self._study.tell(self._trials.pop(candidate.number), *self._lesson(candidate))
         sign, leader = self._space.metric.sign, self._leader
         if candidate.score is not None and (not leader or sign * (candidate.score - leader.metrics["score"]) > 0):
             self._leader, self._revisit = candidate, True
@@ -67,6 +69,14 @@ class Proposer:
         if params is not None:
             self._take(params)
         return params
+
+    def _lesson(self, candidate: Candidate) -> tuple[float | None, TrialState]:
+        """GP ignores pruned trials and TPE failed ones, so each would come back to where those lie."""
+        if candidate.score is not None:
+            return candidate.score, TrialState.COMPLETE
+        if candidate.state == "pruned":
+            return (max if self._space.metric.maximise else min)(candidate.scores), TrialState.COMPLETE
+        return None, TrialState.FAIL if candidate.retry else TrialState.PRUNED
 
     def _take(self, params: Params) -> None:
         key, upstream = self._identity(params)

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from mclsearch.config.keys import keys_of
 from mclsearch.config.ranges import Range
 from mclsearch.config.request import Params
 from trainables.data.dataset import Dataset
 from trainables.frozen import Frozen
+from trainables.methods import BUILT_IN
 from trainables.metric import Metric
 
 FORMAT = 1
@@ -44,8 +46,8 @@ class Candidate(Frozen):
     control: bool = False
     position: int | None = None
     """Where the sampler put its threshold among the intervals."""
-    outcome: str = ""
-    """The ``Span.outcome`` of its threshold."""
+    decisions: str = ""
+    """The ``Span.decisions`` of its threshold."""
     stages: tuple[StageRecord, ...] = ()
     """Parents first; the last gives the score."""
     state: Literal["open", "complete", "pruned", "failed"] = "open"
@@ -71,7 +73,7 @@ class Span(Frozen):
     high: float | None
     value: float
     """The threshold that stands for it."""
-    outcome: str
+    decisions: str
     """Equal where the decisions are."""
 
 
@@ -106,7 +108,6 @@ class Invocation(Frozen):
     """Times that a candidate or a finalist needed a stage and did not train it."""
     seconds: float = 0
     training_seconds: float = 0
-    workers: int = 1
     hardware: str = ""
     note: str = ""
     """Why the search ended short of its budget, or lost a finalist, if it did."""
@@ -166,6 +167,11 @@ class Record:
         return next(iter(contenders(self.candidates, self.header.metric)), None)
 
     @property
+    def confirmed(self) -> dict[int, float | None]:
+        """Each finalist's mean on the fresh seeds, by its number."""
+        return {each.number: each.mean for each in self.header.verdict.finalists} if self.header.verdict else {}
+
+    @property
     def conclusion(self) -> str:
         if self.header.verdict:
             return self.header.verdict.sentence
@@ -177,8 +183,8 @@ class Record:
     @property
     def intervals(self) -> list[tuple[Span, Candidate | None]]:
         """Each interval of a searched threshold, with the best complete candidate that decides so."""
-        best = {candidate.outcome: candidate for candidate in reversed(self.leaderboard)}
-        return [(span, best.get(span.outcome)) for span in self.header.spans]
+        best = {candidate.decisions: candidate for candidate in reversed(self.leaderboard)}
+        return [(span, best.get(span.decisions)) for span in self.header.spans]
 
     @property
     def stages(self) -> list[StageRecord]:
@@ -194,7 +200,11 @@ class Record:
 
     def config(self, candidate: Candidate) -> Params:
         """What ``train`` needs to train this candidate."""
-        return {"search": self.name} | self.header.config | candidate.params
+        config = {"search": self.name} | self.header.config | candidate.params
+        # A search of several methods has the keys of them all, which a narrower one would refuse.
+        own = keys_of(BUILT_IN[method][0]) if (method := str(config.get("method"))) in BUILT_IN else config
+        settings = self.header.definition.settings
+        return {name: value for name, value in config.items() if name in own or name not in settings}
 
 
 def ranked(candidates: tuple[Candidate, ...] | list[Candidate], metric: Metric) -> list[Candidate]:

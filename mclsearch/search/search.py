@@ -109,7 +109,7 @@ class Search:
         scheduler = self.scheduler
         while self._unfinished:
             earlier = self._unfinished.pop(0)
-            self._open(earlier.number, earlier.params, earlier.position, earlier.outcome)
+            self._open(earlier.number, earlier.params, earlier.position, earlier.decisions)
         # The cap keeps every worker busy, and lets the sampler see scores before it spends the budget.
         cap = (scheduler.workers + 1) * self._proposer.siblings
         while True:
@@ -135,8 +135,8 @@ class Search:
             return False
         return self.scheduler.clock() + (self.seconds_left(unasked=False) or 0) > self.scheduler.deadline
 
-    def _open(self, number: int, params: Params, position: int | None, outcome: str) -> None:
-        begun = partial(Candidate, number=number, position=position, outcome=outcome)
+    def _open(self, number: int, params: Params, position: int | None, decisions: str) -> None:
+        begun = partial(Candidate, number=number, position=position, decisions=decisions)
         try:
             params = self.space.read(self.space.first | params)
             stage = self.space.planned(params)

@@ -59,7 +59,6 @@ class Simulation:
             key=stage.key,
             attempt="",
             digest="simulated",
-            size=0,
             parents=parent_digests(stage, self.scheduler.manifests),
             metrics=defaultdict(self._result, score=scores[-1]),
             curve=[{"score": score} for score in scores],

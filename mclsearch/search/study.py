@@ -9,7 +9,9 @@ from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import FrozenTrial, TrialState
 
 from mclsearch.config.ranges import Choice, Range
-from mclsearch.search.record import Candidate
+from mclsearch.search.record import Candidate, Definition
+from trainables.errors import InputError
+from trainables.frozen import digest
 from trainables.metric import Metric
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
@@ -21,15 +23,20 @@ _STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed
 class Study:
     """The writer. Only the holder of the search's lock makes one."""
 
-    def __init__(self, file: Path, metric: Metric, ranges: dict[str, Range]) -> None:
+    def __init__(self, file: Path, metric: Metric, definition: Definition) -> None:
         if file.exists():
             # A kill or a full disk can leave half a line, after which Optuna could read nothing.
             with file.open("r+b") as journal:
                 journal.truncate(journal.read().rfind(b"\n") + 1)
-        self._ranges, self._storage = ranges, _storage(file)
+        self._ranges, self._storage = definition.ranges, _storage(file)
         self._study = optuna.create_study(
             storage=self._storage, study_name=NAME, direction=direction(metric), load_if_exists=True
         )
+        identity = digest(definition.model_dump(mode="json"))
+        if "definition" not in self._study.user_attrs:
+            self._study.set_user_attr("definition", identity)
+        if self._study.user_attrs["definition"] != identity:
+            raise InputError(f"{file} holds the scores of another search. Give another name, or remove its folder.")
         self._id = self._storage.get_study_id_from_name(NAME)
         self._open = {
             trial.user_attrs["candidate"]["number"]: trial.number
@@ -45,7 +52,7 @@ class Study:
             number = self._open.pop(candidate.number)
             trial = self._storage.get_trial_id_from_study_id_trial_number(self._id, number)
             self._storage.set_trial_user_attr(trial, "candidate", candidate.model_dump(mode="json"))
-            tell(self._study, number, candidate)
+            self._study.tell(number, candidate.score, _STATES[candidate.state])
 
 
 def read_candidates(file: Path) -> tuple[Candidate, ...]:
@@ -74,10 +81,6 @@ def running_trial(candidate: Candidate, ranges: dict[str, Range]) -> FrozenTrial
         distributions={name: distribution(ranges[name]) for name in candidate.params},
         user_attrs={"candidate": candidate.model_dump(mode="json")},
     )
-
-
-def tell(study: optuna.Study, number: int, candidate: Candidate) -> None:
-    study.tell(number, candidate.score, _STATES[candidate.state])
 
 
 def _storage(file: Path) -> JournalStorage:

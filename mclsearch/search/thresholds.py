@@ -58,7 +58,7 @@ class Thresholds:
         if (value := self._middle(low, high)) is None:
             return
         last, pivots = decided(self._space.stage(tree.params | {self._name: value}).open_decisions[-1], self._results)
-        span = Span(params=deciding, low=low, high=None if high == math.inf else high, value=value, outcome=last.key)
+        span = Span(params=deciding, low=low, high=None if high == math.inf else high, value=value, decisions=last.key)
         if cut := next((pivot for pivot in pivots if low < pivot < high), None):
             self._explore(tree, deciding, low, cut)
             self._explore(tree, deciding, cut, high)

@@ -13,12 +13,11 @@ from mclsearch.tracking.connection import check_uri, connect, shown, trouble
 from mclsearch.tracking.follower import Follower
 from trainables.errors import InputError, RunError
 
-__all__ = ["Follower", "config_of_run", "log_model"]
+__all__ = ["Follower", "check_uri", "config_of_run", "log_model"]
 
 
 def log_model(places: Places, folder: Path, warn: Callable[[str], None]) -> None:
     """Show the final model in ``folder`` as a run, and register its networks."""
-    check_uri(places)
     try:
         connection = connect(places)
         from mclsearch.tracking.models import write_model

@@ -11,7 +11,7 @@ import filelock
 
 from mclsearch.config.options import Places
 from mclsearch.tracking import database
-from trainables.errors import InputError
+from trainables.errors import InputError, RunError
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -84,7 +84,7 @@ def shown(places: Places) -> str:
 
 def trouble(places: Places, error: Exception) -> str:
     """Libraries repeat parts of a URI in their messages, so none is quoted if the URI may hold a secret."""
-    secret = places.tracking and shown(places) != places.tracking and not isinstance(error, ImportError)
+    secret = places.tracking and shown(places) != places.tracking and not isinstance(error, ImportError | RunError)
     cause = type(error).__name__ if secret else " ".join(str(error).split())[:200] or type(error).__name__
     missing = isinstance(error, ImportError) and "psycopg" in str(error)
     remedy = " Install PostgreSQL's driver, psycopg, which is mclsearch's extra `postgres`." * missing

@@ -6,6 +6,8 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from trainables.errors import RunError
+
 FILE = "mlflow.db"
 _PATIENCE = 5
 """Seconds to wait for a database. MLflow itself waits 20 for a lock, and 100 for a server."""
@@ -43,7 +45,17 @@ def reached(uri: str) -> str:
         Path(url.database).parent.mkdir(parents=True, exist_ok=True)
         with closing(sqlite3.connect(url.database, timeout=_PATIENCE)) as connection:
             connection.execute("BEGIN IMMEDIATE")
+    _refuse_other_schema(uri)
     return uri
+
+
+def _refuse_other_schema(uri: str) -> None:
+    """MLflow would migrate it in place, after which the team's own MLflow could not open it."""
+    from mlflow.store.db.utils import _get_latest_schema_revision, _get_schema_version
+    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
+    if _get_schema_version(SqlAlchemyStore._get_or_create_engine(uri)) not in (None, _get_latest_schema_revision()):
+        raise RunError("it belongs to another release of MLflow; give its server's URI, or install that release")
 
 
 def _limit_waiting(uri: str) -> None:

@@ -67,9 +67,13 @@ class Experiment:
         self.runs, self._written, token = {}, set(), None
         surplus = []
         while token != "":
-            page = self.client.search_runs([self.id], max_results=5000, order_by=["start_time DESC"], page_token=token)
+            page = self.client.search_runs([self.id], max_results=1000, order_by=["start_time DESC"], page_token=token)
             for run in page:
-                if KEY in run.data.tags and self.runs.setdefault(run.data.tags[KEY], run) is not run:
+                # Pages are offsets, so a run that somebody adds meanwhile makes another come twice.
+                if (
+                    KEY in (tags := run.data.tags)
+                    and self.runs.setdefault(tags[KEY], run).info.run_id != run.info.run_id
+                ):
                     surplus.append(run)
             token = page.token or ""
         for run in surplus:

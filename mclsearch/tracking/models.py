@@ -48,7 +48,7 @@ def registered_name(name: str, network: str) -> str:
 def _run(connection: Connection, folder: Path, model: FinalModel) -> RunView:
     metric = model.metric.name
     scores = {f"test_{metric}": model.test, f"validation_{metric}": model.validation}
-    scores |= {f"teacher_test_{metric}": model.teacher} if model.teacher else {}
+    scores |= {f"teacher_test_{metric}": model.teacher_test} if model.teacher_test else {}
     metrics = {name: each.score for name, each in (scores | model.figures).items()}
     for name, each in scores.items():
         metrics |= {f"{name}_median": each.median} | ({} if each.spread is None else {f"{name}_spread": each.spread})

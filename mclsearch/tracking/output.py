@@ -5,7 +5,8 @@ from pathlib import Path
 
 from mclsearch.config.options import Places
 from mclsearch.final.record import models_in
-from mclsearch.search.folder import is_running, read_record, searches_in
+from mclsearch.locks import is_running
+from mclsearch.search.folder import read_record, searches_in
 from mclsearch.tracking.connection import Connection
 from mclsearch.tracking.models import write_model
 from mclsearch.tracking.searches import SearchView

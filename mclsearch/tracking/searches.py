@@ -8,7 +8,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 
 from mclsearch.config.options import Places
-from mclsearch.search.folder import config_text
+from mclsearch.files import config_text
 from mclsearch.search.record import Candidate, Header, Record
 from mclsearch.tracking.connection import Connection
 from mclsearch.tracking.experiment import NOTE, Curves, Experiment, RunView, markdown, metric_name
@@ -44,9 +44,8 @@ class SearchView:
 
     def complete(self, record: Record) -> None:
         """Make every run agree with the record, its verdict and its winner."""
-        experiment, verdict, best, uses = self._experiment, record.header.verdict, record.best, _uses(record)
+        experiment, means, best, uses = self._experiment, record.confirmed, record.best, _uses(record)
         experiment.read()
-        means = {finalist.number: finalist.mean for finalist in verdict.finalists} if verdict else {}
         confirmed = metric_name(f"confirmed_{record.header.metric.name}")
         for candidate in record.candidates:
             if candidate.state != "open":
@@ -167,6 +166,8 @@ def _winner_files(record: Record, best: Candidate) -> dict[str, Path]:
     # After an interruption the folder may still hold an earlier winner's files.
     if not config.exists() or config.read_text(encoding="utf-8") != config_text(record.config(best)):
         return {}
-    weights = [file for file in sorted(record.folder.glob("pair/*.safetensors")) if file.stem != "examples"]
+    weights = [
+        file for file in sorted(record.folder.glob("pair/*.safetensors")) if file.stem not in ("examples", "exhibits")
+    ]
     files = [config, record.folder / "resolved.yaml", record.folder / "report.html", *weights]
     return {file.name: file for file in files if file.exists()}

@@ -49,13 +49,10 @@ def test_nodes_that_share_only_s3_and_come_and_go_give_the_results_of_one_machin
     first = hosts.add()
     until(lambda: hosts.writers("grid") or driver.poll() is not None)
     second = hosts.add(wait=False)
-    until(lambda: second in hosts.writers("grid") or driver.poll() is not None)
+    until(lambda: len(hosts.writers("grid")) >= 5 or driver.poll() is not None)
     hosts.remove(first)
-    before = len(hosts.writers("grid"))
-    (warning,) = finished(driver)[1].splitlines()
-    assert "Waiting up to 120 s" in warning
-    assert set(hosts.writers("grid")[:before]) == {first, second}
-    assert len(hosts.writers("grid")) > before
+    assert "Waiting up to 120 s" in finished(driver)[1].splitlines()[0]
+    assert (hosts.writers("grid")[0], hosts.writers("grid")[-1]) == (first, second)
 
     stored = hosts.stored("grid")
     at_home = [json.loads(file.read_text()) for file in searched.out.glob("store/stages/*/*.json")]

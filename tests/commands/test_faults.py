@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from mclsearch.config.options import Places
-from mclsearch.search.folder import locked
+from mclsearch.locks import locked
 from mclsearch.tracking.connection import connect
 from tests.cluster import hosts
 from tests.cluster.hosts import finished, until
@@ -55,3 +55,10 @@ def test_a_full_disk_is_named_and_the_same_command_ends_as_an_undisturbed_one(se
     finished(started(*keys, f"out={out}"))
     assert 0 < kept == 15 - json.loads((out / "searches/grid/summary.json").read_text())["stages"]["trained"]
     assert outcomes(out) == outcomes(searched.out)
+
+
+def test_a_worker_that_ray_kills_for_memory_counts_as_lost(tiny, tmp_path):
+    # With a limit that any machine exceeds, Ray kills every worker.
+    keys = (*TOY, "toy.number=choice(1)", "toy.seconds=60", f"data={tiny}", f"out={tmp_path}")
+    errors = finished(started(*keys, before=("env", "RAY_memory_usage_threshold=0.001")), 1)[1]
+    assert errors.splitlines()[-1].endswith("count kept losing its worker, which may be out of memory.")

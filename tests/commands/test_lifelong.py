@@ -10,6 +10,11 @@ import yaml
 from PIL import Image
 
 from mclsearch import api
+from mclsearch.files import config_text
+from mclsearch.final.config import train_request
+from mclsearch.inputs import own_config
+from mclsearch.search.record import Candidate, Header, Record
+from mclsearch.search.space import Space
 from trainables.errors import InputError
 
 SMALL = ("epochs=2", "vae.width=0.06", "vae.latent=6", "confirm=1")
@@ -69,3 +74,14 @@ def test_joint(tiny, three_domains, tmp_path):
     assert right.mean() == pytest.approx(each[0])
     with pytest.raises(InputError, match="cannot reconstruct"):
         model.reconstruct(arrays["x_test"])
+
+
+def test_a_narrower_winner_of_a_joint_search_trains_again_as_it_was_searched(prepare, three_domains, tmp_path):
+    space, _ = prepare("method=choice(joint,mclwp)", three_domains, "pool=60")
+    header = Header(
+        definition=space.checked(), metric=space.metric, config=own_config(space.request), store=None, versions={}
+    )
+    winner = Candidate(number=0, params={"method": "mclwp"}, label="")
+    (file := tmp_path / "best.yaml").write_text(config_text(Record(tmp_path, header, (winner,)).config(winner)))
+    again = Space(train_request({"config": str(file), "seed": 0}), space.data, "float32")
+    assert again.stage({}).key == space.stage(space.first | winner.params).key

@@ -15,8 +15,9 @@ import torch
 from mclsearch import api
 from mclsearch.cleaning import plan
 from mclsearch.config.options import Places
+from mclsearch.files import as_text
 from mclsearch.final.config import train_request
-from mclsearch.search.folder import as_text, locked
+from mclsearch.locks import locked
 from trainables.errors import InputError
 
 WITHOUT_MCLSEARCH = """
@@ -47,7 +48,7 @@ def test_final_training_reports_test_scores_on_fresh_seeds(final, searched):
     assert not {0, *searched.summary["verdict"]["seeds"]} & set(metrics["seeds"])
     assert metrics["test"]["score"] == pytest.approx(np.mean(metrics["test"]["scores"]))
     assert metrics["exported_seed"] == metrics["seeds"][np.argmax(metrics["validation"]["scores"])]
-    assert len(metrics["teacher"]["scores"]) == 2
+    assert len(metrics["teacher_test"]["scores"]) == 2
     assert {"quantised_4_bits", "noise_10_db", "knn_5", "knn_20"} <= metrics["figures"].keys()
     student, backend = metrics["networks"]["student"], metrics["networks"]["backend"]
     assert student["parameters"] - backend["parameters"] == 4 * 12 + 4 * 12 + 1
@@ -177,3 +178,31 @@ def test_clean_respects_every_output_folder_that_shares_the_store(searched, copi
     other.rename(tmp_path / "unmounted")
     with pytest.raises(InputError, match="cannot be seen"):
         plan(Places(out=copied))
+
+
+def test_clean_leaves_the_users_own_files_in_a_store_and_refuses_a_newer_store(copied):
+    for name in ("data/photos/cat.npy", "stages/act one/checkpoint", f"data/{'0' * 32}/notes.partial"):
+        (own := copied / "store" / name).parent.mkdir()
+        own.touch()
+    going = [file.path for files in plan(Places(out=copied)).files.values() for file in files]
+    assert going
+    assert all(path.endswith(".safetensors") for path in going)
+    (copied / "store/mclsearch-store.json").write_text('{"format": 2}')
+    with pytest.raises(InputError, match="newer"):
+        plan(Places(out=copied))
+
+
+def test_a_journal_is_never_adopted_by_another_search_and_its_loss_drops_the_verdict(searched, copied):
+    folder = copied / "searches" / "grid"
+    (folder / "search.json").rename(copied / "aside")
+    with pytest.raises(InputError, match="scores of another search"):
+        api.tune(*searched.arguments, seed=1, out=copied, name="grid", quiet=True)
+    (copied / "aside").rename(folder / "search.json")
+    (folder / "study.log").unlink()
+    assert api.open_search(out=copied).record.best is None
+
+
+def test_a_wrong_tracking_uri_is_refused_before_training(copied):
+    with pytest.raises(InputError, match="tracking is not"):
+        api.train(config="grid", out=copied, tracking="mlruns", quiet=True)
+    assert not (copied / "models").exists()

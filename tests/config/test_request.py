@@ -199,3 +199,8 @@ def test_help_needs_no_heavy_library(name):
     output = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert f"mclsearch.{name} key=value" in output
     assert output.endswith("set()\n")
+
+
+def test_a_home_folder_that_does_not_exist_is_named():
+    with pytest.raises(InputError, match="nobody's home"):
+        tune_request({"out": "~results"})

@@ -11,10 +11,10 @@ from PIL import Image
 
 from mclsearch import report
 from mclsearch.config.ranges import Interval
+from mclsearch.locks import locked
 from mclsearch.reporting import charts, sharing, tables, write_report
 from mclsearch.reporting.examples import example_rows
 from mclsearch.reporting.importance import importances
-from mclsearch.search.folder import locked
 from mclsearch.search.study import Study
 from tests.tracking.samples import candidate, confirmed, dataset, published, search
 from trainables.errors import InputError
@@ -167,7 +167,7 @@ def test_the_command_rebuilds_the_files_and_drops_an_overtaken_pair(tmp_path, ca
     report.report({"out": tmp_path})
     assert {"candidates.csv", "report.html", "pair"} <= {file.name for file in record.folder.iterdir()}
 
-    study = Study(record.folder / "study.log", record.header.metric, record.header.definition.ranges)
+    study = Study(record.folder / "study.log", record.header.metric, record.header.definition)
     study.write(candidate(5, record.candidates[5].params, 0.99))
     report.report({"out": tmp_path, "name": "sample"})
     assert "leader has changed" in capsys.readouterr().err

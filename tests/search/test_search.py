@@ -116,11 +116,11 @@ def test_turning_pruning_off_finishes_what_was_pruned(simulate):
 def test_a_search_resumes_from_its_journal_and_extends(simulate, prepare, tmp_path):
     arguments = (*GRID, "distil.weight=interval(0,10)")
     space, journal = prepare(*arguments)[0], tmp_path / "study.log"
-    study = Study(journal, space.metric, space.ranges)
+    study = Study(journal, space.metric, space.checked())
     _, stopped = simulate(*arguments, "candidates=9", "timeout=95", changed=study.write)
     with journal.open("a") as file:
         file.write('{"op_code": 4, "torn')
-    study, earlier = Study(journal, space.metric, space.ranges), read_candidates(journal)
+    study, earlier = Study(journal, space.metric, space.checked()), read_candidates(journal)
     assert {candidate.state for candidate in earlier} == {"open", "complete"}
 
     stored = stopped.scheduler.manifests

@@ -74,8 +74,8 @@ def test_an_interval_bounds_the_search(simulate):
 @pytest.mark.parametrize("sampler", ["grid", "tpe"])
 def test_measures_that_decide_alike_are_one_candidate_with_an_interval_each(simulate, sampler):
     search, _ = simulate("lifelong.similarity=choice(elbo,cosine)", f"sampler={sampler}", "candidates=99")
-    outcomes = [span.outcome for span in search.admission.spans]
-    assert sorted(candidate.outcome for candidate in search.candidates) == sorted(set(outcomes))
+    outcomes = [span.decisions for span in search.admission.spans]
+    assert sorted(candidate.decisions for candidate in search.candidates) == sorted(set(outcomes))
     assert len(set(outcomes)) < len(outcomes)
     assert "exhausted" in search.note
 

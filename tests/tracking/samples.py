@@ -15,8 +15,9 @@ from mclsearch import tracking
 from mclsearch.config.options import Places
 from mclsearch.config.ranges import Choice
 from mclsearch.final.record import METRICS, Exported, FinalModel, Scores
-from mclsearch.search import folder as files
+from mclsearch.search.folder import JOURNAL, write_header
 from mclsearch.search.record import Candidate, Definition, Finalist, Header, Record, StageRecord, Verdict
+from mclsearch.search.results import write_results
 from mclsearch.search.study import Study
 from trainables.data.dataset import Dataset
 from trainables.data.settings import DatasetSettings
@@ -77,11 +78,11 @@ def confirmed(record, winner=3, rival=1, sentence="The third wins, ahead of the 
 def published(record, measurement=(2, 2, 1)):
     """Write the search's folder."""
     (record.folder / "pair").mkdir(parents=True, exist_ok=True)
-    files.write_header(record.folder, record.header)
-    study = Study(record.folder / files.JOURNAL, record.header.metric, record.header.definition.ranges)
+    write_header(record.folder, record.header)
+    study = Study(record.folder / JOURNAL, record.header.metric, record.header.definition)
     for each in record.candidates:
         study.write(each)
-    files.write_results(record)
+    write_results(record)
     for network in ("student", "teacher"):
         weights = {"weight": np.full(2, record.best.number, np.float32)}
         safetensors.numpy.save_file(weights, record.folder / "pair" / f"{network}.safetensors")
@@ -124,7 +125,7 @@ def final_model(out, name="final", search="sample", weight=2.0):
         exported_seed=2,
         validation=scores,
         test=scores,
-        teacher=None,
+        teacher_test=None,
         figures={"noise@20dB": scores},
         networks={"student": exported},
         plan=str(weight),

@@ -14,7 +14,7 @@ from mclsearch.tracking import database
 from mclsearch.tracking.connection import connect, shown
 from mclsearch.tracking.searches import SearchView
 from tests.tracking.samples import followed, plain_environment, published, search
-from trainables.errors import InputError
+from trainables.errors import InputError, RunError
 
 
 @pytest.fixture
@@ -127,3 +127,11 @@ assert "mlflow" not in sys.modules
 print(os.environ["MLFLOW_DISABLE_TELEMETRY"], repr(os.environ["MLFLOW_MODEL_CATALOG_URI"]))
 """
     assert subprocess.check_output([sys.executable, "-c", script], env=plain_environment(), text=True) == "true ''\n"
+
+
+def test_a_database_of_another_release_is_not_migrated(out, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "team.db")) as team:
+        team.executescript("CREATE TABLE alembic_version (version_num); INSERT INTO alembic_version VALUES ('old')")
+        with pytest.raises(RunError, match="another release"):
+            connect(Places(out=out, tracking=f"sqlite:///{tmp_path / 'team.db'}"))
+        assert team.execute("SELECT name FROM sqlite_master").fetchall() == [("alembic_version",)]

@@ -9,7 +9,7 @@ import yaml
 
 from mclsearch import tracking
 from mclsearch.config.options import Places
-from mclsearch.search.folder import config_text
+from mclsearch.files import config_text
 from mclsearch.tracking.connection import connect
 from mclsearch.tracking.searches import SearchView
 from tests.tracking.samples import candidate, confirmed, dataset, followed, published, search
@@ -37,7 +37,7 @@ def curve(client, run, name):
 def test_each_settled_candidate_is_a_run_with_its_values_scores_and_stages(out, client):
     record = published(confirmed(search(out)))
     epochs = [{"loss": 2.0, "score": 0.5}, {"loss": 1.0, "score": 0.9}]
-    stored = Manifest(key="teacher-P", attempt="1", digest="", size=0, parents={}, metrics={}, curve=epochs, seconds=1)
+    stored = Manifest(key="teacher-P", attempt="1", digest="", parents={}, metrics={}, curve=epochs, seconds=1)
     (out / "store/stages/teacher-P").mkdir(parents=True)
     (out / "store/stages/teacher-P/1.json").write_text(stored.model_dump_json())
     unsettled = candidate(6, {"teacher.capacity": "P"}, 0, state="open")

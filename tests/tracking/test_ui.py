@@ -11,7 +11,7 @@ import requests
 
 from mclsearch import tracking, ui
 from mclsearch.config.options import Places
-from mclsearch.search.folder import locked
+from mclsearch.locks import locked
 from mclsearch.tracking.connection import connect
 from mclsearch.tracking.output import write_output
 from tests.tracking.samples import confirmed, final_model, followed, published, running_ui, search

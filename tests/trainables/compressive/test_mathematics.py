@@ -63,7 +63,7 @@ def test_regression_measures_both_terms_in_deviations_and_scores_in_own_units(sq
 def widths(network):
     kinds = {nn.Conv2d: lambda m: m.out_channels, nn.MaxPool2d: lambda m: "pool"}
     kinds[nn.ConvTranspose2d] = lambda m: f"up{m.out_channels}"
-    return [kinds[type(module)](module) for module in network.modules() if type(module) in kinds]
+    return [shown(module) for module in network.modules() for kind, shown in kinds.items() if isinstance(module, kind)]
 
 
 @pytest.mark.parametrize(

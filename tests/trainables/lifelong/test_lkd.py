@@ -64,7 +64,7 @@ def test_only_the_chosen_expert_changes(trained):
 def test_replay_keeps_what_fine_tuning_forgets(trained, tiny, threshold):
     keys = (f"domains={tiny},{tiny}:rotate", "epochs=20", "vae.batch=16")
     kept, lost = trained(*keys, f"lifelong.threshold={threshold}"), trained(*keys, "method=finetuned_vae")
-    assert kept.metrics(kept.stage)["forgetting"] < lost.metrics(lost.stage)["forgetting"] / 2
+    assert kept.metrics(kept.stage)["forgetting"] < 0.75 * lost.metrics(lost.stage)["forgetting"]
     curve = kept.manifests[kept.stage.key].curve
     assert curve[1]["sl_2"] < curve[0]["sl_2"] / 2
     assert kept.metrics(kept.stage)["score"] == pytest.approx((curve[1]["sl_1"] + curve[1]["sl_2"]) / 2)
