@@ -1,7 +1,4 @@
-"""A method of one's own: plain teacher-student classification with a softmax temperature. From this folder:
-
-python -m mclsearch.tune method=temperature:METHOD 'teacher.hidden=choice(64,512)' 'student.temperature=choice(1,4)'
-"""
+"""A method of one's own: plain teacher-student classification with a softmax temperature. See docs/own-pipeline.md."""
 
 import math
 from dataclasses import dataclass
@@ -64,9 +61,8 @@ class Learn(Stage):
 
         def loss(batch: Batch) -> Tensor:
             outputs, taught = student(batch.signals), (teacher(batch.signals) / heat).softmax(1)
-            return job.task.loss(outputs, job.train.targets[batch.rows]) + heat**2 * job.task.loss(
-                outputs / heat, taught
-            )
+            hard, soft = job.task.loss(outputs, job.train.targets[batch.rows]), job.task.loss(outputs / heat, taught)
+            return hard + heat**2 * soft
 
         score = yield from fit(job, student, self.schedule, loss)
         return Output(student.state_dict(), {"score": score, "student_size": size(student)} | job.metrics(self.teacher))

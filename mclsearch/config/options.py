@@ -100,7 +100,9 @@ class TrainingOptions(Compute, Places, Subject):
     """Names the result's folder. By default it comes from the settings."""
 
 
-class Strategy(Frozen):
+class TuneOptions(TrainingOptions):
+    space: Text | None = None
+    """A shipped space or a YAML file. By default teacher_capacity, unless you give ranges yourself."""
     candidates: Whole | None = Field(None, ge=1, le=100_000)
     """Distinct candidates to try, pruned and failed ones included. By default 24, or the whole grid."""
     timeout: Seconds | None = None
@@ -115,11 +117,6 @@ class Strategy(Frozen):
     """The fewest candidates to confirm. The best of each capacity and method is always among them."""
     reuse: bool = True
     """false shares no stage between candidates, for comparison."""
-
-
-class TuneOptions(TrainingOptions, Strategy):
-    space: Text | None = None
-    """A shipped space or a YAML file. By default teacher_capacity, unless you give ranges yourself."""
     dry_run: bool = False
     """Show the stages, what is stored already and the likely cost, and store nothing."""
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 import optuna
 from optuna.trial import TrialState
 
+from mclsearch.config.options import TuneOptions
 from mclsearch.config.request import Params
 from mclsearch.search.record import Candidate
 from mclsearch.search.space import Space, family
@@ -24,10 +25,11 @@ _SAMPLERS = {"tpe": optuna.samplers.TPESampler, "gp": optuna.samplers.GPSampler}
 class Proposer:
     """Samples from a copy of the study in memory, so that the duplicates which it discards are never stored."""
 
-    def __init__(self, space: Space, sampler: str, budget: int, earlier: Sequence[Candidate]) -> None:
+    def __init__(self, space: Space, options: TuneOptions, budget: int, earlier: Sequence[Candidate]) -> None:
+        sampler = options.sampler
         self._space, self._axes, self._is_grid = space, space.axes, sampler == "grid"
         # A resumed search is seeded anew, or its sampler would replay its first proposals.
-        seed = int(digest([space.setup.seed, len(earlier)])[:8], 16)
+        seed = int(digest([options.seed, len(earlier)])[:8], 16)
         self._random = random.Random(seed)
         with warnings.catch_warnings(action="ignore"):
             # By default they draw at random until ten scores are in, by when a small budget has all been asked for.

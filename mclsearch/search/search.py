@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from mclsearch.config.options import Strategy
+from mclsearch.config.options import TuneOptions
 from mclsearch.config.request import Params
 from mclsearch.search.admission import Admission
 from mclsearch.search.proposer import LARGEST_GRID, Proposer
@@ -26,23 +26,23 @@ class Search:
     def __init__(
         self,
         space: Space,
-        strategy: Strategy,
+        options: TuneOptions,
         scheduler: Scheduler,
         earlier: Sequence[Candidate] = (),
         changed: Callable[[Candidate], None] = lambda candidate: None,
         confirming: Callable[[list[Candidate]], None] = lambda finalists: None,
         recall: Recall = lambda key: None,
     ) -> None:
-        self.space, self.strategy, self.scheduler = space, strategy, scheduler
-        self.budget = budget(space, strategy)
+        self.space, self.options, self.scheduler = space, options, scheduler
+        self.budget = budget(space, options)
         self.candidates = list(earlier)
         self.finalists: list[Candidate] | None = None
         self.admission = Admission(space, scheduler, earlier, recall)
         self._exhausted = self._late = False
         self._changed, self._confirming = changed, confirming
-        self._proposer = Proposer(space, strategy.sampler, self.budget, earlier)
-        self._pruner = Pruner(strategy.pruner, space.metric)
-        self._seeds = [space.setup.seed + CONFIRMATION_SEEDS + index for index in range(strategy.confirm)]
+        self._proposer = Proposer(space, options, self.budget, earlier)
+        self._pruner = Pruner(options.pruner, space.metric)
+        self._seeds = [space.setup.seed + CONFIRMATION_SEEDS + index for index in range(options.confirm)]
         self._confirmed: dict[tuple[int, int], Outcome] = {}
         self._restored = False
         self._unfinished = [candidate for candidate in earlier if self._is_unfinished(candidate)]
@@ -99,10 +99,10 @@ class Search:
         last = self.scheduler.seconds_for({example.key: example}) or 0
         count = max(0, self.expected - len(self.candidates)) if unasked and not self.note else 0
         each = last + (whole - last) / (self._proposer.siblings if self.space.reuse else 1)
-        return left + count * each + whole * len(self._seeds) * self.strategy.finalists
+        return left + count * each + whole * len(self._seeds) * self.options.finalists
 
     def _is_unfinished(self, candidate: Candidate) -> bool:
-        unpruned = candidate.state == "pruned" and self.strategy.pruner == "none"
+        unpruned = candidate.state == "pruned" and self.options.pruner == "none"
         return candidate.state == "open" or candidate.retry or unpruned
 
     def _refill(self) -> None:
@@ -168,7 +168,7 @@ class Search:
 
     def _confirm(self) -> None:
         ranking = contenders(self.candidates, self.space.metric) if self._seeds else []
-        self.finalists = choose_finalists(ranking, self.space.request.kind.contrasts, self.strategy.finalists)
+        self.finalists = choose_finalists(ranking, self.space.request.kind.contrasts, self.options.finalists)
         for seed in self._seeds:
             for finalist in self.finalists:
                 settle = partial(self._confirmed.__setitem__, (finalist.number, seed))
@@ -185,13 +185,13 @@ class Search:
             self.scheduler.add(Goal(self.space.planned(winner.params), lambda outcome: None))
 
 
-def budget(space: Space, strategy: Strategy) -> int:
-    if strategy.sampler != "grid":
-        return strategy.candidates or DEFAULT_BUDGET
+def budget(space: Space, options: TuneOptions) -> int:
+    if options.sampler != "grid":
+        return options.candidates or DEFAULT_BUDGET
     if space.size == float("inf"):
         raise InputError(
             "sampler=grid needs choice(…) or range(…) for every key. Replace the interval, or the sampler."
         )
     if space.size > LARGEST_GRID:
         raise InputError(f"The grid has {space.size:,} points, and the limit is {LARGEST_GRID:,}. Use sampler=tpe.")
-    return strategy.candidates or int(space.size)
+    return options.candidates or int(space.size)
