@@ -11,3 +11,4 @@ self_label:
   confidence: choice(0.7, 0.8, 0.9)
   round_epochs: choice(5, 10)
   rounds: 2
+candidates: 20

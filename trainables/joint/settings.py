@@ -18,7 +18,7 @@ class JointSettings(CompressiveSettings):
     threshold_key = LifelongSettings.threshold_key
     default_domains = LifelongSettings.default_domains
 
-    pool: Whole = Field(2000, ge=1, le=10_000_000)
+    pool: Whole = Field(1000, ge=1, le=10_000_000)
     """How many images joint samples from the experts, as its unlabelled set."""
     lifelong: ExpansionSettings = ExpansionSettings()
     vae: VaeSettings = VaeSettings()
