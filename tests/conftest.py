@@ -23,6 +23,13 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 COMPRESSIVE = {"measurement": "3x3x1", "autoencoder.width": "0.06", "classifier.width": "0.06"}
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a costly fixture go to one process."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("searched" if "searched" in item.fixturenames else item.path.stem))
+
+
 def blobs(rows, shape, seed=0):
     """Three classes, each a noisy copy of its own smooth pattern."""
     generator = np.random.default_rng(seed)

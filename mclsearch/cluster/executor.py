@@ -3,19 +3,17 @@
 import logging
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 from ray import cloudpickle, tune
-from ray.air.execution._internal.actor_manager import RayActorManager
-from ray.exceptions import OutOfMemoryError, RayActorError
 from ray.tune.experiment import Trial
 from ray.tune.progress_reporter import TrialProgressCallback
 from ray.tune.schedulers import FIFOScheduler, TrialScheduler
 from ray.tune.search import Searcher
 
+from mclsearch.cluster.mending import keeping_workers, surviving_memory_kills
 from mclsearch.cluster.placement import Placement
 from mclsearch.cluster.preflight import Preflight
 from mclsearch.search.scheduler import Scheduler
@@ -49,7 +47,9 @@ class Executor(Searcher):
             logging.getLogger(name).setLevel(logging.CRITICAL)
         if self._preflight:
             self._preflight.finish()
-        with warnings.catch_warnings(action="ignore"), _surviving_memory_kills():
+        # On a cluster others want the room, and on a GPU the next stage may ask for another share.
+        kept = 0 if self._preflight or self._placement.gpu else self._placement.workers
+        with warnings.catch_warnings(action="ignore"), surviving_memory_kills(), keeping_workers(kept):
             tune.run(
                 StageTrainable,
                 search_alg=self,
@@ -118,16 +118,6 @@ class Executor(Searcher):
             yield
         except Exception as error:
             self._error = self._error or error
-
-
-def _surviving_memory_kills() -> AbstractContextManager[object]:
-    """Tune would end the whole run on the error with which Ray reports a worker that it killed to free memory."""
-    failed = RayActorManager._actor_task_failed
-
-    def as_lost(manager: RayActorManager, tracked_actor_task: Any, exception: Exception) -> None:
-        failed(manager, tracked_actor_task, RayActorError() if isinstance(exception, OutOfMemoryError) else exception)
-
-    return mock.patch.object(RayActorManager, "_actor_task_failed", as_lost)
 
 
 def _explained(stage: Stage, report: Report) -> Report:

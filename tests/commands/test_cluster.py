@@ -64,6 +64,7 @@ def test_nodes_that_share_only_s3_and_come_and_go_give_the_results_of_one_machin
     assert sorted(line.split()[0] for line in downloads if not line.startswith(network.HEAD)) == [first, second]
 
 
+@pytest.mark.slow
 def test_one_message_names_the_nodes_with_other_code_or_without_the_store(hosts):
     edited = shutil.copytree(Path(trainables.__file__).parent, hosts.root / "edited" / "trainables")
     with (edited / "job.py").open("a") as file:
@@ -78,6 +79,7 @@ def test_one_message_names_the_nodes_with_other_code_or_without_the_store(hosts)
     assert not list(hosts.driver.glob("apart/store/stages/*"))
 
 
+@pytest.mark.slow
 def test_stages_share_a_gpu_by_measured_memory_and_get_more_of_it_when_they_run_out(hosts):
     hosts.add(cpus=2, gpus=1)
     diary = hosts.root / "diary"
@@ -101,6 +103,7 @@ def test_stages_share_a_gpu_by_measured_memory_and_get_more_of_it_when_they_run_
     assert not [file for file in hosts.root.rglob("*") if file.is_file() and b"hunter2" in file.read_bytes()]
 
 
+@pytest.mark.slow
 def test_a_submitted_job_trains_on_its_cluster(tiny):
     pytest.importorskip("opencensus", reason="`ray job submit` needs ray[default]")
     with started(tiny, "--include-dashboard=true") as hosts:

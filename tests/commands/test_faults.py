@@ -40,6 +40,7 @@ def test_searches_share_an_output_folder_and_a_killed_worker_repeats_only_what_f
     assert sorted(len(client.search_runs([number])) for number in "12") == [1, 3]
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_named_and_the_same_command_ends_as_an_undisturbed_one(searched, tmp_path):
     if reason := hosts.obstacle():
         pytest.skip(reason)
@@ -57,6 +58,7 @@ def test_a_full_disk_is_named_and_the_same_command_ends_as_an_undisturbed_one(se
     assert outcomes(out) == outcomes(searched.out)
 
 
+@pytest.mark.slow
 def test_a_worker_that_ray_kills_for_memory_counts_as_lost(tiny, tmp_path):
     # With a limit that any machine exceeds, Ray kills every worker.
     keys = (*TOY, "toy.number=choice(1)", "toy.seconds=60", f"data={tiny}", f"out={tmp_path}")

@@ -57,6 +57,7 @@ def test_lifelong(cli, tiny, three_domains, tmp_path):
     assert "nothing is overwritten" in cli("predict", *asked, status=2).stderr
 
 
+@pytest.mark.slow
 def test_joint(tiny, three_domains, tmp_path):
     small = ("autoencoder.width=0.06", "classifier.width=0.06", "pool=60", "self_label.round_epochs=1", "candidates=3")
     keys = ("space=joint", three_domains, "dataset.size=12", *SMALL[:3], "confirm=0", *small, f"out={tmp_path}")

@@ -129,6 +129,7 @@ def test_the_api_gives_the_candidates_and_the_best_pair(searched, tiny):
         assert (predicted == arrays["y_val"]).mean() == pytest.approx(expected, abs=0.05)  # Searched in bfloat16.
 
 
+@pytest.mark.slow
 def test_a_notebook_searches_a_torch_dataset_with_its_own_network(tiny, tmp_path):
     (tmp_path / "dense.py").write_text(
         "import math\nfrom torch import nn\n"

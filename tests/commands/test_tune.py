@@ -105,6 +105,7 @@ def test_a_diverging_candidate_fails_alone_and_a_damaged_stage_is_retrained(cli,
     assert summary(copied, "rates")["best"]["params"] == {"distil.rate": 0.01}
 
 
+@pytest.mark.slow
 def test_when_all_fail_the_status_is_1_with_the_cause(cli, tiny, tmp_path):
     done = cli("tune", f"data={tiny}", "classifier.rate=1e30", "epochs=1", "candidates=2", f"out={tmp_path}", status=1)
     assert "classifier diverged" in done.stderr
@@ -123,7 +124,8 @@ def test_a_search_that_is_killed_again_and_again_ends_as_an_undisturbed_one(cli,
                 assert driver.poll() is None
                 time.sleep(0.02)
             children = psutil.Process(driver.pid).children(recursive=True)
-            (scratch,) = (Path(child.cmdline()[-2]) for child in children if "janitor" in " ".join(child.cmdline()))
+            lines = (child.as_dict(["cmdline"])["cmdline"] or [] for child in psutil.Process(driver.pid).children())
+            (scratch,) = (Path(line[-2]) for line in lines if "janitor" in " ".join(line))
             driver.send_signal(ending)
             assert b"Traceback" not in driver.communicate()[1]
         assert driver.returncode == status

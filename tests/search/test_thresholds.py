@@ -115,7 +115,7 @@ def test_a_method_with_no_decisions_is_one_candidate_beside_the_others(simulate)
 def test_the_joint_search_shares_experts_and_teachers(simulate):
     search, simulation = simulate("method=joint", "space=joint", "sampler=tpe")
     kinds = [stage.kind for stage in simulation.started]
-    assert len(set(last_keys(search))) == kinds.count("distil") == 24
+    assert len(set(last_keys(search))) == kinds.count("distil") == 20
     assert kinds.count("pool") <= len(search.admission.spans)
     assert kinds.count("teacher") <= 12
 

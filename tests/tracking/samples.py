@@ -77,12 +77,13 @@ def confirmed(record, winner=3, rival=1, sentence="The third wins, ahead of the 
 
 def published(record, measurement=(2, 2, 1)):
     """Write the search's folder."""
-    (record.folder / "pair").mkdir(parents=True, exist_ok=True)
+    record.folder.mkdir(parents=True, exist_ok=True)
     write_header(record.folder, record.header)
     study = Study(record.folder / JOURNAL, record.header.metric, record.header.definition)
     for each in record.candidates:
         study.write(each)
     write_results(record)
+    (record.folder / "pair").mkdir(exist_ok=True)
     for network in ("student", "teacher"):
         weights = {"weight": np.full(2, record.best.number, np.float32)}
         safetensors.numpy.save_file(weights, record.folder / "pair" / f"{network}.safetensors")
