@@ -25,6 +25,7 @@ def started(*arguments, before=()):
     return subprocess.Popen(command, cwd=Path(hosts.__file__).parent, **pipes)
 
 
+@pytest.mark.slow
 def test_searches_share_an_output_folder_and_a_killed_worker_repeats_only_what_follows_its_checkpoint(tiny, tmp_path):
     out, diary = tmp_path / "out", tmp_path / "diary"
     keys = (*TOY, f"data={tiny}", f"out={out}", "parallel=1")

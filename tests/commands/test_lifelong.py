@@ -20,6 +20,7 @@ from trainables.errors import InputError
 SMALL = ("epochs=2", "vae.width=0.06", "vae.latent=6", "confirm=1")
 
 
+@pytest.mark.slow
 def test_lifelong(cli, tiny, three_domains, tmp_path):
     keys = ("space=lifelong", "lifelong.eta=0.001", three_domains, "dataset.size=12", *SMALL, f"out={tmp_path}")
     assert api.dry_run(*keys).candidates >= 2
