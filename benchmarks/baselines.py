@@ -13,6 +13,7 @@ import sys
 from collections.abc import Mapping
 
 import joblib
+import torch
 from plain import Plain
 
 from mclsearch.cluster.launcher import connected
@@ -21,6 +22,11 @@ from mclsearch.config.request import tune_request
 from mclsearch.inputs import read_source
 from mclsearch.search.space import Space
 from trainables.data.dataset import Split
+
+GPUS = torch.cuda.device_count()
+DEVICE = "cuda" if GPUS else "cpu"
+SHARE = 1 / 8
+"""Of a GPU, for a stock trial: as little as the product ever gives a stage."""
 
 
 def grid(space: Space) -> list[dict]:
@@ -32,7 +38,7 @@ def by_hand(space: Space, splits: Mapping[str, Split]) -> float:
     task, scores = None, []
     for _, siblings in itertools.groupby(map(space.stage, grid(space)), lambda last: last.teacher.key):
         siblings = list(siblings)
-        plain = Plain(siblings[0], splits)
+        plain = Plain(siblings[0], splits, DEVICE)
         if task is None:
             list(plain.classifier())
             task = plain.task
@@ -45,7 +51,7 @@ def by_hand(space: Space, splits: Mapping[str, Split]) -> float:
 def stock(space: Space, splits: Mapping[str, Split]) -> float:
     points, cpus = grid(space), joblib.cpu_count()
     lasts, epochs = {str(sorted(p.items())): space.stage(p) for p in points}, space.stage(space.first).epochs
-    with connected(None, cpus, 0) as scratch:
+    with connected(None, cpus, GPUS) as scratch:
         from ray import cloudpickle, tune
         from ray.tune.search.optuna import OptunaSearch
 
@@ -53,7 +59,7 @@ def stock(space: Space, splits: Mapping[str, Split]) -> float:
 
         def pipeline(config: dict, splits: Mapping[str, Split]) -> None:
             last = lasts[str(sorted(config.items()))]
-            plain = Plain(last, splits)
+            plain = Plain(last, splits, DEVICE)
             plain.upstream()
             for best in itertools.accumulate(plain.distil(last.weight), max):
                 tune.report({"score": best})
@@ -67,7 +73,8 @@ def stock(space: Space, splits: Mapping[str, Split]) -> float:
             metric="score",
             mode="max",
             num_samples=len(points),
-            max_concurrent_trials=cpus,
+            max_concurrent_trials=min(cpus, round(GPUS / SHARE) or cpus),
+            resources_per_trial={"cpu": 1, "gpu": SHARE if GPUS else 0},
             reuse_actors=True,
             storage_path=str(scratch / "tune"),
             verbose=0,

@@ -48,15 +48,15 @@ def agree(keys: dict, device: str) -> None:
 
 
 def step_rates(keys: dict, device: str) -> None:
-    ways = {"float32": {}, "bfloat16": {"precision": "bfloat16"}}
-    ways["bfloat16 and CUDA graphs"] = {"precision": "bfloat16", "cuda_graphs": True}
+    ways = {name: {"precision": name, "cuda_graphs": False} for name in ("float32", "bfloat16")}
+    ways |= {f"{name}, graph": {"precision": name} for name in ways}
     steps.table({"device": device, "steps": 2 if device == "cpu" else 100, "repeats": 3}, ways)
     print(f"Peak: {steps.peak(torch.bfloat16, device, 2048 if device == 'cpu' else 8192):.0f} GFLOP/s in bfloat16")
 
 
 def cifar(keys: dict, device: str) -> None:
     for shape, paper in PAPER_BEST.items():
-        started, own = time.monotonic(), {"recipe": "fast", "measurement": shape, "cuda_graphs": True}
+        started, own = time.monotonic(), {"recipe": "fast", "measurement": shape}
         job, test = trained(own | keys, device, "bfloat16")
         scores = {name: job.stage.score(job, network, test) for name, network in job.stage.networks(job).items()}
         print(f"{shape}: test {scores}, the paper's best student {paper}; {time.monotonic() - started:.0f} s")

@@ -1,7 +1,8 @@
 """MCLwP as a competent plain PyTorch script, on the product's networks, data, augmentation and schedules.
 
 The data stays on the device. It runs in float32 and channels first, with torch's default Adam, and the frozen teacher
-runs in every step. Each stage is a generator of validation scores, one for each epoch.
+runs in every step. On a GPU cuDNN may use TF32 and picks its fastest kernels. Each stage is a generator of validation
+scores, one for each epoch.
 """
 
 import copy
@@ -104,13 +105,16 @@ class Plain:
         for epoch in range(schedule.epochs):
             views = self.train.augmented(self.shift, torch.default_generator)
             network.train()
-            for step, rows in enumerate(torch.randperm(len(self.train)).to(self.device).tensor_split(steps)):
-                optimiser.param_groups[0]["lr"] = rate_at(schedule, (epoch + (step + 0.5) / steps) / schedule.epochs)
-                optimiser.zero_grad()
-                loss(views[rows], rows).backward()
-                optimiser.step()
-                for weight in limited:
-                    weight.data.renorm_(2, 0, schedule.max_norm)
+            with torch.backends.cudnn.flags(enabled=True, benchmark=True):
+                for step, rows in enumerate(torch.randperm(len(self.train)).to(self.device).tensor_split(steps)):
+                    optimiser.param_groups[0]["lr"] = rate_at(
+                        schedule, (epoch + (step + 0.5) / steps) / schedule.epochs
+                    )
+                    optimiser.zero_grad()
+                    loss(views[rows], rows).backward()
+                    optimiser.step()
+                    for weight in limited:
+                        weight.data.renorm_(2, 0, schedule.max_norm)
             if (now := score()) >= best:
                 best, kept = now, copy.deepcopy(network.state_dict())
             yield now

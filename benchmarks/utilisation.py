@@ -86,7 +86,7 @@ def main() -> None:
         request = tune_request(KEYS | {"data": str(data), "out": scratch} | given)
         source = read_source(request.options, keep=False)
         space = Space(request, source.dataset, "float32")
-        times = timed(space, Rehearsal(source.splits, Store(scratch), 64, "cpu"))
+        times = timed(space, Rehearsal(source.sets, Store(scratch), 64, "cpu"))
     print("Hours on one core:", ", ".join(f"{' '.join(name)} {each / 3600:.1f}" for name, each in times.items()))
     for size in (argument for argument in sys.argv[1:] if "=" not in argument):
         simulate(space, times, *map(int, size.split(":")))

@@ -25,8 +25,10 @@ COMPRESSIVE = {"measurement": "3x3x1", "autoencoder.width": "0.06", "classifier.
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests that share a costly fixture go to one process."""
+    """Skip what needs a GPU, and send tests that share a costly fixture to one process."""
     for item in items:
+        if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+            item.add_marker(pytest.mark.skip(reason="there is no CUDA device"))
         item.add_marker(pytest.mark.xdist_group("searched" if "searched" in item.fixturenames else item.path.stem))
 
 

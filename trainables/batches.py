@@ -17,7 +17,6 @@ class Batch:
     signals: Tensor
     """(batch, *shape), scaled."""
     rows: Tensor
-    epoch: int = 0
 
 
 @dataclass(frozen=True)
@@ -83,6 +82,11 @@ class Augmented:
     choices: list[Tensor]
     """Per side, each row's move."""
     positions: int
+
+    def become(self, other: "Augmented") -> None:
+        """Take another epoch's views in place, so that a recorded step sees them."""
+        for held, drawn in zip(self.choices, other.choices, strict=True):
+            held.copy_(drawn)
 
     def __getitem__(self, rows: Tensor) -> Tensor:
         stored = self.signals.stored

@@ -28,6 +28,8 @@ class Job:
     def __init__(self, stage: Stage, store: Store, manifests: Mapping[str, Manifest], device: str = "cpu") -> None:
         self.stage, self.store, self.manifests, self.device = stage, store, manifests, torch.device(device)
         self.setup = stage.setup
+        if self.device.type == "cuda":
+            torch.backends.cudnn.deterministic = True  # A restarted stage must end as an undisturbed one does.
         self.curve: Curve = []
         self.state: Tensors = {}
         """What a checkpoint holds. After a restart it starts as the last checkpoint left it."""

@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Callable, Generator
-from functools import partial
 
 import torch
 from torch import Tensor, nn
 
 from trainables.adam import Adam
-from trainables.batches import Augmented, Batch
+from trainables.batches import Batch
 from trainables.errors import DivergedError
 from trainables.graphs import Replayed
 from trainables.job import Job
@@ -17,7 +16,7 @@ from trainables.stage import Tensors
 
 _DROPS: dict[str, tuple[float, ...]] = {"none": (), "steps": (1 / 2, 3 / 4), "early_steps": (2 / 13, 9 / 13)}
 _WARM_UP = 0.2
-_BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d)
+BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d)
 _TRANSPOSED = (nn.ConvTranspose1d, nn.ConvTranspose2d, nn.ConvTranspose3d)
 
 
@@ -30,12 +29,14 @@ def fit(
     rows: Tensor | None = None,
     first_epoch: int = 0,
     keep_last: bool = False,
+    before_epoch: Callable[[int], None] = lambda epoch: None,
 ) -> Generator[None, None, float]:
     """Train, leave the best epoch's weights in ``network`` (or the last), and return that epoch's validation score.
 
     Each batch gives one step on each of the ``losses`` in turn.
     The score is the task's, unless ``error`` gives a number to minimise. ``rows`` limits training to some rows.
     A stage that calls this several times numbers its epochs on from ``first_epoch``.
+    With ``setup.cuda_graphs`` the losses are recorded once, so ``before_epoch`` must change what they read in place.
     """
     rows = torch.arange(len(job.train), device=job.device) if rows is None else rows
     # The remainder is spread over the batches, so batch norm never meets a lone signal.
@@ -43,37 +44,38 @@ def fit(
     optimiser = Adam(network, schedule, job.device)
     limited = _units(network) if schedule.max_norm else []
     # With few steps to an epoch, the usual momentum would validate on the statistics of long-gone weights.
-    momenta = {norm: norm.momentum for norm in network.modules() if isinstance(norm, _BATCH_NORMS) and norm.momentum}
+    momenta = {norm: norm.momentum for norm in network.modules() if isinstance(norm, BATCH_NORMS) and norm.momentum}
     for norm, momentum in momenta.items():
         norm.momentum = max(momentum, 1 - 0.1 ** (1 / steps))
     sign = 1 if error is None and job.task.maximise else -1
     best: Tensors = {}
+    views, total = job.augmented(first_epoch), torch.zeros((), device=job.device)
 
     def state() -> Tensors:
         return prefixed("network", network.state_dict()) | prefixed("best", best) | prefixed("adam", optimiser.state)
 
-    def learn(views: Augmented, epoch: int, total: Tensor, chosen: Tensor) -> None:
-        batch = Batch(views[chosen], chosen, epoch)
+    def learn(chosen: Tensor) -> None:
+        batch = Batch(views[chosen], chosen)
         for loss in losses:
             with job.autocast():
                 value = loss(batch)
             optimiser.step(value)
-            total += value.detach()
+            total.add_(value.detach())
         for weight, unit in limited:
             weight.data.renorm_(2, unit, schedule.max_norm)
 
+    take = Replayed(learn) if job.setup.cuda_graphs and job.device.type == "cuda" else learn
     if len(job.curve) > first_epoch:
         best = part("best", job.state)
         network.load_state_dict(part("network", job.state))
         optimiser.restore(part("adam", job.state))
 
     for epoch in range(len(job.curve), first_epoch + schedule.epochs):
+        before_epoch(epoch)
+        views.become(job.augmented(epoch))
+        total.zero_()
         # Seeding each epoch afresh means that a checkpoint needs no random state.
         torch.manual_seed(job.seed("epoch", epoch))
-        total = torch.zeros((), device=job.device)
-        take: Callable[[Tensor], None] = partial(learn, job.augmented(epoch), epoch, total)
-        if job.setup.cuda_graphs and job.device.type == "cuda":
-            take = Replayed(take)
         network.train()
         for step, chosen in enumerate(rows[torch.randperm(len(rows)).to(job.device)].tensor_split(steps)):
             done = (epoch - first_epoch + (step + 0.5) / steps) / schedule.epochs

@@ -37,6 +37,7 @@ class Setup(Frozen):
     error: Literal["squared", "absolute"] = "squared"
     """The loss for regression."""
     cuda_graphs: bool = False
+    """Whether ``fit`` may record a step on a GPU and replay it, without running its Python again."""
     pool: Any = Field(None, exclude=True)
     """A stage that outputs ``signals``, one for each of its own rows. They are the last rows, and have no labels."""
     salt: str = ""

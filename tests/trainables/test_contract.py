@@ -14,6 +14,7 @@ from trainables.methods import BUILT_IN
 SELF_LABEL = ("labelled_fraction=0.2", "self_label.round_epochs=2", "self_label.confidence=0.4")
 NEEDS = {"mclwp_s": SELF_LABEL, "joint": (*SELF_LABEL, "pool=80")}
 LONGER = ("epochs=12", "measurement=4x4x1", "self_label.round_epochs=8")
+on_each_device = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 
 
 @pytest.fixture(params=BUILT_IN)
@@ -49,14 +50,16 @@ def test_a_method_depends_on_its_seed_alone(prepare, method, tmp_path):
 
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
-def test_a_method_stopped_after_every_epoch_ends_bit_identical(prepare, method, tmp_path, precision):
+@on_each_device
+def test_a_method_stopped_after_every_epoch_ends_bit_identical(prepare, method, tmp_path, precision, device):
+    """On a GPU the whole run replays a recorded step, and the epochs of the stopped one are too short to record one."""
     space, store = prepare(*method, f"precision={precision}")
-    whole = train_here(space.stage({}), store)
+    whole = train_here(space.stage({}), store, device)
     _, store = prepare(*method, f"out={tmp_path / 'interrupted'}")
     manifests, restarts = {}, 0
     for key, stage in whole.stage.lineage.items():
         while key not in manifests:
-            running = Job(stage, store, manifests).run()
+            running = Job(stage, store, manifests, device).run()
             try:
                 next(running)
                 running.close()
@@ -118,16 +121,17 @@ def test_a_method_learns(prepare, method):
     ],
 )
 @pytest.mark.parametrize("name", ["mclwp", "mcl"])
-def test_other_signals_with_regression_targets(prepare, save_blobs, tmp_path, shape, layout, measurement, name):
+@on_each_device
+def test_other_signals_with_regression_targets(prepare, save_blobs, tmp_path, shape, layout, measurement, name, device):
     def change(arrays):
         return {key: 1000.5 + 100.0 * value if key[0] == "y" else 3.7 * value - 500 for key, value in arrays.items()}
 
     keys = (f"data={save_blobs(shape, change)}", f"dataset.layout={layout}", f"measurement={measurement}")
     space, store = prepare(*keys, f"method={name}", "epochs=12", "distil.batch=16", "finetune.batch=16", "shift=0.1")
-    job = train_here(space.stage({}), store)
+    job = train_here(space.stage({}), store, device)
     assert (space.metric.name, space.metric.maximise) == ("rmse", False)
     assert job.metrics(job.stage)["score"] < 0.7 * 100 * math.sqrt(2 / 3)  # The targets' own deviation.
-    check_export(job, tmp_path)
+    check_export(Job(job.stage, store, job.manifests), tmp_path)
 
 
 @pytest.mark.parametrize("batch", [2, 149, 150, 151, 1000])
@@ -138,7 +142,6 @@ def test_any_length_of_data_suits_any_batch(prepare, batch):
 
 
 @pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 def test_a_method_learns_on_cuda_and_scores_alike_on_the_cpu(prepare, method):
     space, store = prepare(*longer(method))
     job = train_here(space.stage({}), store, "cuda")

@@ -3,11 +3,9 @@ import torch
 
 from trainables import gpu
 
-needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
+pytestmark = pytest.mark.gpu
 
 
-@pytest.mark.gpu
-@needs_cuda
 def test_the_peak_is_measured_and_forgotten_on_release():
     quarter = torch.cuda.get_device_properties(0).total_memory // 4
     gpu.release()
@@ -18,8 +16,6 @@ def test_the_peak_is_measured_and_forgotten_on_release():
     assert gpu.used_share() == pytest.approx(before, abs=0.01)
 
 
-@pytest.mark.gpu
-@needs_cuda
 def test_running_out_of_memory_is_told_from_other_errors():
     with pytest.raises(RuntimeError) as exhausted:
         torch.empty(2 * torch.cuda.get_device_properties(0).total_memory, dtype=torch.uint8, device="cuda")

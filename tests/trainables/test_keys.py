@@ -27,7 +27,7 @@ SPECIAL = {
     "method": ("mclwp", AFTER["autoencoder"]),
     "epochs": (5, EVERY),
     "shift": (0.2, EVERY),
-    "cuda_graphs": (True, EVERY),
+    "cuda_graphs": (False, EVERY),
     "measurement": ("2x2x1", AFTER["autoencoder"]),
     "labelled_fraction": (0.7, AFTER["classifier"]),
     "regression_loss": ("absolute", set()),

@@ -7,8 +7,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
+from trainables.loop import BATCH_NORMS
+
 _CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d)
-_BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d)
 
 
 class Doubling(nn.ConvTranspose2d):
@@ -40,7 +41,7 @@ def folded(network: nn.Module) -> nn.Module:
     network = copy.deepcopy(network).eval()
     for layers in [module for module in network.modules() if type(module) is nn.Sequential]:
         for index, (layer, norm) in enumerate(zip(list(layers), list(layers)[1:], strict=False)):
-            if type(layer) in (*_CONVOLUTIONS, Halving) and type(norm) in _BATCH_NORMS and norm.track_running_stats:
+            if type(layer) in (*_CONVOLUTIONS, Halving) and type(norm) in BATCH_NORMS and norm.track_running_stats:
                 layers[index], layers[index + 1] = fuse_conv_bn_eval(layer, norm), nn.Identity()  # type: ignore[type-var, arg-type]
     return network
 

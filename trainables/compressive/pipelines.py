@@ -17,7 +17,7 @@ from trainables.method import Method
 from trainables.stage import Setup, Stage
 
 _STORED_NUMBERS = 2**27
-"""The most teacher outputs that are stored. Epochs past that run the teacher in each step."""
+"""The most teacher outputs that are stored. For epochs past that, each student runs the teacher itself."""
 
 
 def mclwp(settings: CompressiveSettings, setup: Setup) -> Stage:
@@ -84,7 +84,8 @@ def _labelled(settings: CompressiveSettings, setup: Setup) -> Setup:
             f"{fewest} are needed. Raise it."
         )
     error = "squared" if data.classes else settings.regression_loss
-    return setup.but(rows=count, labelled=count, shift=settings.shift, error=error, cuda_graphs=settings.cuda_graphs)
+    graphs = not settings.classifier.network if settings.cuda_graphs is None else settings.cuda_graphs
+    return setup.but(rows=count, labelled=count, shift=settings.shift, error=error, cuda_graphs=graphs)
 
 
 def _classifier(settings: CompressiveSettings, setup: Setup) -> TrainClassifier:
@@ -105,7 +106,9 @@ def _autoencoder(settings: CompressiveSettings, setup: Setup, linear: bool = Fal
         width=settings.autoencoder.width,
         encoder_width=1 if linear else settings.teacher.width,
     )
-    return TrainAutoencoder(setup.but(labelled=0, error="squared"), codec, settings.autoencoder.schedule, linear)
+    # Nothing about the task or its network is in this stage's key.
+    setup = setup.but(labelled=0, error="squared", cuda_graphs=settings.cuda_graphs is not False)
+    return TrainAutoencoder(setup, codec, settings.autoencoder.schedule, linear)
 
 
 @cache

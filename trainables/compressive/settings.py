@@ -113,8 +113,8 @@ class CompressiveSettings(Settings):
     """The largest random shift in training, as a share of each side."""
     regression_loss: Literal["squared", "absolute"] = "squared"
     """The error that regression minimises, in both loss terms."""
-    cuda_graphs: bool = False
-    """On a GPU, replay each training step as one CUDA graph. This has never run on a GPU."""
+    cuda_graphs: bool | None = None
+    """On a GPU, record a training step once and replay it. By default it is on, unless the network is your own."""
     classifier: ClassifierSettings = ClassifierSettings()
     autoencoder: AutoencoderSettings = AutoencoderSettings()
     teacher: TeacherSettings = TeacherSettings()

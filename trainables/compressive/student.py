@@ -61,15 +61,19 @@ class StorePredictions(Stage):
         return max(1, self.stored_epochs)
 
     def train(self, job: Job) -> Training:
-        teacher, rows = folded(self.teacher.frozen(job)), torch.arange(len(job.train), device=job.device)
+        teacher = folded(self.teacher.frozen(job))
         if self.setup.labelled < self.setup.rows:
             job.state["labels"] = job.predict(teacher, job.train).argmax(1)[self.setup.labelled :]
         for epoch in range(sum(name.isdigit() for name in job.state), self.stored_epochs):
-            views = job.augmented(epoch, Distil.kind)
-            with job.autocast():
-                job.state[str(epoch)] = torch.cat([teacher(views[chunk]) for chunk in rows.split(job.train.chunk)])
+            job.state[str(epoch)] = _predicted(job, teacher, epoch)
             yield from job.pause(dict)
         return Output(job.state)
+
+
+def _predicted(job: Job, teacher: nn.Module, epoch: int) -> Tensor:
+    views, rows = job.augmented(epoch, Distil.kind), torch.arange(len(job.train), device=job.device)
+    with job.autocast():
+        return torch.cat([teacher(views[chunk]) for chunk in rows.split(job.train.chunk)])
 
 
 @dataclass(frozen=True)
@@ -94,20 +98,22 @@ class Distil(Stage):
         student = started(job, self.untrained(job), self.transferred)
         if self.task_from_teacher:
             started(job, student[2:], self.teacher)
-        teacher = folded(self.teacher.frozen(job))
-        stored = {name: tensor.to(job.device) for name, tensor in job.tensors(self.predictions).items()}
-        targets = torch.cat([job.train.targets, stored["labels"]]) if "labels" in stored else job.train.targets
+        stored, targets = job.tensors(self.predictions), job.train.targets
+        if "labels" in stored:
+            targets = torch.cat([targets, stored["labels"].to(job.device)])
+        taught = torch.zeros(len(job.train), self.setup.data.outputs, device=job.device)
+
+        def listen(epoch: int) -> None:
+            if self.weight:
+                known = stored.get(str(epoch))
+                taught.copy_(_predicted(job, folded(self.teacher.frozen(job)), epoch) if known is None else known)
 
         def loss(batch: Batch) -> Tensor:
             outputs = student(batch.signals)
             value = job.task.loss(outputs, targets[batch.rows])
-            if not self.weight:
-                return value
-            known = stored.get(str(batch.epoch))
-            taught = teacher(batch.signals) if known is None else known[batch.rows]
-            return value + self.weight * job.task.distillation(outputs, taught)
+            return value + self.weight * job.task.distillation(outputs, taught[batch.rows]) if self.weight else value
 
-        score = yield from fit(job, student, self.schedule, loss)
+        score = yield from fit(job, student, self.schedule, loss, before_epoch=listen)
         about = {f"teacher_{name}": value for name, value in job.metrics(self.teacher).items()}
         about |= job.metrics(self.setup.pool) if self.setup.pool else {}
         return student_output(job, student, score, self.teacher.autoencoder.codec.measurement, about)

@@ -40,7 +40,8 @@ class _Vae(Vae):
 
     def prior(self, count: int) -> Tensor:
         noise = super().prior(count)
-        return _code(noise, nn.functional.one_hot(torch.randint(self.categories, (count,))).to(noise))
+        categories = torch.randint(self.categories, (count,), device=noise.device)
+        return _code(noise, nn.functional.one_hot(categories, self.categories).to(noise))
 
 
 @dataclass(frozen=True)

@@ -34,8 +34,10 @@ class _Gan(nn.Module):
     def replayed(self, new: Tensor, domain: int) -> tuple[Tensor, Tensor]:
         """A batch with an equal share for each domain so far: real images for this one, and samples for the others."""
         domains = (domain - torch.arange(len(new), device=new.device)) % (domain + 1)
-        earlier, images = domains < domain, new.clone()
+        images = new.clone()
         if domain:
+            # The rows of earlier domains. Counting them with a mask would wait for the GPU.
+            earlier = torch.arange(len(new) * domain // (domain + 1), device=new.device) * (domain + 1) // domain + 1
             with torch.no_grad():
                 images[earlier] = self(domains[earlier]).clamp(0, 1)
         return images, domains
@@ -68,7 +70,7 @@ class TrainGan(Stage):
             return (gan.judged(fake, domains) - gan.judged(real, domains)).mean() + _PENALTY * penalty
 
         def generate(batch: Batch) -> Tensor:
-            domains = torch.randint(self.domain + 1, batch.rows.shape).to(job.device)
+            domains = torch.randint(self.domain + 1, batch.rows.shape, device=job.device)
             # The optimiser steps whatever has a gradient, and the critic must not follow this loss.
             gan.critic.requires_grad_(False)
             loss = -gan.judged(gan(domains), domains).mean()

@@ -91,7 +91,8 @@ def _streams(setup: Setup) -> list[Setup]:
 
 def _stream(setup: Setup, data: Dataset) -> Setup:
     """All of its images, as they are: random flips would make a domain and its mirror one."""
-    return setup.but(data=data.model_copy(update={"flips": False}), rows=data.train + data.unlabelled, labelled=0)
+    data = data.model_copy(update={"flips": False})
+    return setup.but(data=data, rows=data.train + data.unlabelled, labelled=0, cuda_graphs=True)
 
 
 def _architecture(vae: VaeSettings, setup: Setup) -> Architecture:

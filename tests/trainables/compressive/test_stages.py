@@ -17,10 +17,11 @@ def digests(job):
 
 
 def loss_and_network(monkeypatch, stage, job):
-    """What a stage hands to the loop."""
+    """What a stage hands to the loop, ready for epoch 1."""
     handed = []
 
-    def fit(job, network, schedule, loss, **_):
+    def fit(job, network, schedule, loss, before_epoch=lambda epoch: None, **_):
+        before_epoch(1)
         handed.extend([loss, network.eval()])
         yield
 
@@ -46,7 +47,7 @@ def test_each_stage_minimises_the_papers_loss(prepare, monkeypatch, kind):
     else:
         target = {"autoencoder": y, "sensing": prior.sensing(y), "synthesis": prior.synthesis(prior.sensing(y))}[kind]
         expected = (network(y) - target).abs().mean()
-    torch.testing.assert_close(loss(Batch(y, rows, epoch=1)), expected, rtol=1e-4, atol=1e-5)
+    torch.testing.assert_close(loss(Batch(y, rows)), expected, rtol=1e-4, atol=1e-5)
 
 
 def test_the_teacher_does_not_change_during_transfer(prepare, monkeypatch):
@@ -55,7 +56,7 @@ def test_the_teacher_does_not_change_during_transfer(prepare, monkeypatch):
     used, frozen = [], teacher.TrainTeacher.frozen
     monkeypatch.setattr(teacher.TrainTeacher, "frozen", lambda self, job: used.append(frozen(self, job)) or used[-1])
     job = train_here(space.stage({}), store)
-    assert len(used) == 4
+    assert len(used) == 5
     for network in used:
         torch.testing.assert_close(dict(network.state_dict()), job.tensors(job.stage.teacher), rtol=0, atol=0)
 
