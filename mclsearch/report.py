@@ -21,14 +21,14 @@ def report(given: dict[str, object]) -> None:
     from mclsearch.reporting import write_report
     from mclsearch.search.folder import find_search, read_record
     from mclsearch.search.results import is_overtaken, write_results
-    from mclsearch.terminal import Terminal, nearby
+    from mclsearch.terminal import Terminal, nearby, warn
     from mclsearch.tracking import Follower
 
     terminal, folder = Terminal(), find_search(options.folder, options.name)
-    with locked(folder), Follower(options, terminal.warn) as follower:
+    with locked(folder), Follower(options, warn) as follower:
         record = read_record(folder)
         if is_overtaken(record):
-            terminal.warn("The leader has changed since the search last ended. Run it again for the pair's weights.")
+            warn("The leader has changed since the search last ended. Run it again for the pair's weights.")
         write_results(record)
         file = write_report(record)
         follower.finish(record)

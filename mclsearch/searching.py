@@ -22,7 +22,7 @@ from mclsearch.search.scheduler import Scheduler
 from mclsearch.search.search import Search, budget
 from mclsearch.search.space import Space
 from mclsearch.search.study import Study, read_candidates
-from mclsearch.terminal import Terminal
+from mclsearch.terminal import Terminal, warn
 from trainables.errors import RunError
 from trainables.store import Store
 
@@ -43,7 +43,7 @@ def run_search(request: Request[TuneOptions], terminal: Terminal, data: object =
             store=None if location == str(options.folder / "store") else _without_credentials(location),
             versions=versions(),
         )
-        with locked(folder), tracking.Follower(options, terminal.warn) as follower:
+        with locked(folder), tracking.Follower(options, warn) as follower:
             study = Study(folder / JOURNAL, space.metric, definition)
             # An earlier verdict stands until this invocation has one of its own.
             stored = read_record(folder).header if (folder / HEADER).exists() else header
@@ -97,7 +97,7 @@ def run_search(request: Request[TuneOptions], terminal: Terminal, data: object =
     if not final.best:
         raise RunError(_why_none(final))
     if not (folder / "pair").exists():
-        terminal.warn("The store lacks the winner's weights. The same command retrains them.")
+        warn("The store lacks the winner's weights. The same command retrains them.")
     terminal.finished(final, options)
     return final
 

@@ -31,6 +31,10 @@ _SHOWN = 10
 _PLAIN_SECONDS = 30
 
 
+def warn(message: str) -> None:
+    print(f"warning: {message}", file=sys.stderr)
+
+
 class Terminal:
     def __init__(self, quiet: bool = False) -> None:
         width = None if sys.stdout.isatty() else 200
@@ -39,9 +43,6 @@ class Terminal:
     def say(self, *lines: str) -> None:
         for line in lines:
             self._console.print(line, soft_wrap=True)
-
-    def warn(self, message: str) -> None:
-        print(f"warning: {message}", file=sys.stderr)
 
     def table(self, heads: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         table = Table(box=box.SIMPLE_HEAD, pad_edge=False)

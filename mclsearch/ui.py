@@ -25,7 +25,7 @@ def ui(given: dict[str, object]) -> None:
     """Bring MLflow up to date with the output folder, and serve its UI on this machine only."""
     options = parse(UiOptions, given)
     # Imported late, so that help and mistakes need not wait for MLflow.
-    from mclsearch.terminal import Terminal
+    from mclsearch.terminal import Terminal, warn
     from mclsearch.tracking import connection, server
 
     connection.check_uri(options)
@@ -36,7 +36,7 @@ def ui(given: dict[str, object]) -> None:
             opened = connection.connect(options)
             from mclsearch.tracking.output import write_output
 
-            link = write_output(opened, options, terminal.warn).get(wanted, "")
+            link = write_output(opened, options, warn).get(wanted, "")
         except Exception as error:
             remedy = "Check tracking=." if options.tracking else "If it is not in use, remove it: it is rebuilt."
             raise RunError(f"{connection.trouble(options, error)} {remedy}") from None

@@ -16,6 +16,7 @@ from ray.exceptions import GetTimeoutError, RayError, RayTaskError, RuntimeEnvSe
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from mclsearch.cluster.placement import Node, Placement
+from mclsearch.terminal import warn
 from trainables import gpu
 from trainables.code import code_digest
 from trainables.errors import InputError, RunError
@@ -42,8 +43,8 @@ class _Expected:
 class Preflight:
     """Checks each node that could get a stage, once, also those that join later."""
 
-    def __init__(self, placement: Placement, store: Store, stages: Iterable[Stage], warn: Callable[[str], None]):
-        self._placement, self._store, self._warn = placement, store, warn
+    def __init__(self, placement: Placement, store: Store, stages: Iterable[Stage]) -> None:
+        self._placement, self._store = placement, store
         stages = list(stages)
         code = {stage.modules: stage.code for stage in stages}
         code[("trainables.trainable",)] = code_digest(("trainables.trainable",))
@@ -67,7 +68,7 @@ class Preflight:
         placement, self._looked = self._placement, time.monotonic()
         had_room, placement.nodes = bool(placement.usable), alive_nodes()
         if had_room and not placement.usable:
-            self._warn(f"{placement.shortfall} Waiting for one to join.")
+            warn(f"{placement.shortfall} Waiting for one to join.")
         for node in placement.usable:
             if node.id not in self._seen:
                 self._seen.add(node.id)
@@ -90,7 +91,7 @@ class Preflight:
             if problem:
                 problems[problem].append(node.name)
             elif self._placement.gpu and not has_cuda:
-                self._warn(f"Node {node.name} offers GPUs that its torch cannot use, so it trains on its CPUs.")
+                warn(f"Node {node.name} offers GPUs that its torch cannot use, so it trains on its CPUs.")
         if problems:
             raise RunError(" ".join(f"Node {_named(names)} {problem}" for problem, names in problems.items()))
 

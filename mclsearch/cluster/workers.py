@@ -1,7 +1,6 @@
 """The hardware that stages run on: how many at once, on what, and in which precision."""
 
 import platform
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
@@ -14,6 +13,7 @@ from mclsearch.cluster.launcher import connected, submitted_to
 from mclsearch.cluster.placement import Node, Placement
 from mclsearch.config.options import TrainingOptions
 from mclsearch.search.scheduler import Scheduler
+from mclsearch.terminal import warn
 from trainables import code, gpu
 from trainables.errors import InputError
 from trainables.stage import Precision
@@ -62,7 +62,7 @@ class Workers:
         from mclsearch.cluster.executor import Executor
         from mclsearch.cluster.preflight import Preflight
 
-        preflight = Preflight(self._placement, store, scheduler.missing.values(), _warn) if self._address else None
+        preflight = Preflight(self._placement, store, scheduler.missing.values()) if self._address else None
         Executor(scheduler, store, self._placement, preflight, tick).run(scratch)
 
     def release(self) -> None:
@@ -80,7 +80,7 @@ class Workers:
 
         placement, wait = Placement(self._options, alive_nodes(), True), self._options.wait
         if wait and not placement.usable:
-            _warn(f"{placement.shortfall} Waiting up to {wait:g} s for one to join.")
+            warn(f"{placement.shortfall} Waiting up to {wait:g} s for one to join.")
             await_node(placement, wait)
             return Placement(self._options, alive_nodes(), True)
         return placement
@@ -97,7 +97,3 @@ class Workers:
 def workers_for(options: TrainingOptions) -> Iterator[Workers]:
     with ExitStack() as stack:
         yield Workers(options, stack)
-
-
-def _warn(message: str) -> None:
-    print(f"warning: {message}", file=sys.stderr)

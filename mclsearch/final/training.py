@@ -19,7 +19,7 @@ from mclsearch.locks import WANTED, locked, want
 from mclsearch.search.folder import HEADER, read_header
 from mclsearch.search.scheduler import Goal, Outcome, Scheduler
 from mclsearch.search.space import Space
-from mclsearch.terminal import Terminal
+from mclsearch.terminal import Terminal, warn
 from trainables.data.dataset import Dataset
 from trainables.errors import InputError, RunError
 from trainables.frozen import digest
@@ -32,7 +32,7 @@ def run_training(request: Request[TrainOptions], terminal: Terminal, data: objec
     source = read_source(options, data)
     test = source.test()
     for note in (*source.test_notes(), *source.leaks(), *_other_data(options, source.dataset)):
-        terminal.warn(note)
+        warn(note)
     seeds = range(options.seed, options.seed + options.seeds)
     with workers_for(options) as workers:
         space = Space(request, source.dataset, workers.precision)
@@ -87,7 +87,7 @@ def run_training(request: Request[TrainOptions], terminal: Terminal, data: objec
             replace_file(folder / "config.yaml", config_text(config))
             replace_file(folder / METRICS, model.model_dump_json(indent=1))
             (folder / WANTED).unlink()
-    tracking.log_model(options, folder, terminal.warn)
+    tracking.log_model(options, folder, warn)
     terminal.trained(model, folder, len(scheduler.trained), options)
     return folder
 
