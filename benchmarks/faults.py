@@ -108,7 +108,7 @@ def disturb(search: Search, victim: str, stages: int, chance: random.Random) -> 
 
 
 def main() -> None:
-    seeds = range(*map(int, sys.argv[1:])) if sys.argv[1:] else range(10)
+    seeds = range(*map(int, sys.argv[1:])) if sys.argv[1:] else range(12)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with Hosts() as hosts:
         digits = load_digits()

@@ -1,6 +1,6 @@
 """The compute that each strategy needs to find a grid's best candidate, replayed on recorded learning curves.
 
-    python benchmarks/replay.py out=FOLDER [replays=50] [keys of tune; by default space=semi_supervised]
+    python benchmarks/replay.py out=FOLDER [replays=200] [keys of tune; by default space=semi_supervised]
 
 The whole grid is trained once, and kept in ``out``. A candidate counts as the best if it is complete and within one
 standard deviation over seeds of the highest score. Stock is Optuna's TPE with successive halving over all trials,
@@ -27,6 +27,9 @@ from mclsearch.search.space import Space
 from mclsearch.search.study import distribution
 
 WORKERS = 2
+STRATEGIES = (*(("tpe", pruner) for pruner in ("halving", "median", "hyperband", "none")), ("random", "halving"))
+WHOLE_GRIDS = 50
+"""Of the replays, those that go on to the grid's end, to see what pruning discards."""
 
 
 class FoundError(Exception):
@@ -72,10 +75,14 @@ def ours(record: Record, space: Space, enough: float, seed: int, **strategy: str
     return WORKERS * simulation.now, None
 
 
+def mean_and_error(values: list[float]) -> str:
+    return f"{statistics.fmean(values):.0f} ± {statistics.stdev(values) / math.sqrt(len(values)):.0f}"
+
+
 def main() -> None:
     torch.set_num_threads(1)
     keys = {"space": "semi_supervised"} | read_arguments(sys.argv[1:])
-    seeds = range(int(keys.pop("replays", 50)))
+    seeds = range(int(keys.pop("replays", 200)))
     record = api.tune(**keys, sampler="grid", pruner="none", finalists=2).record
     definition, best = record.header.definition, record.leaderboard[0]
     space = Space(tune_request(keys), definition.data, definition.precision)
@@ -90,18 +97,17 @@ def main() -> None:
         kind: statistics.median(seconds["plain"]) / statistics.median(seconds["ours"])
         for kind, _, seconds in steps.measure(timed, {"ours": {"precision": definition.precision}})
     }
-    theirs = statistics.fmean(stock(record, slower, enough, seed) for seed in seeds)
-    print(f"Stock: {theirs:.0f} s.\n| sampler | pruner | seconds | against stock | best pruned | none good left |")
-    for sampler, pruner in itertools.product(("tpe", "random"), ("halving", "median", "hyperband", "none")):
+    theirs = [stock(record, slower, enough, seed) for seed in seeds]
+    at_our_speed = [stock(record, dict.fromkeys(slower, 1), enough, seed) for seed in seeds]
+    print(f"Stock: {mean_and_error(theirs)} s, or {mean_and_error(at_our_speed)} s if its steps were as fast as ours.")
+    print("| sampler | pruner | seconds | against stock | best pruned | none good left |")
+    for sampler, pruner in STRATEGIES:
         spent = [ours(record, space, enough, seed, sampler=sampler, pruner=pruner)[0] for seed in seeds]
-        ends = [ours(record, space, math.inf, seed, sampler=sampler, pruner=pruner)[1] for seed in seeds]
+        ends = [ours(record, space, math.inf, seed, sampler=sampler, pruner=pruner)[1] for seed in seeds[:WHOLE_GRIDS]]
         tops = [max(each.score or 0 for each in search.candidates) for search in ends]
         lost = (f"{statistics.fmean(top < bar for top in tops):.0%}" for bar in (best.score, enough))
-        mean, error = statistics.fmean(spent), statistics.stdev(spent) / math.sqrt(len(seeds))
-        print(
-            f"| {sampler} | {pruner} | {mean:.0f} ± {error:.0f} | {theirs / mean:.1f} | {' | '.join(lost)} |",
-            flush=True,
-        )
+        ratio = f"{sum(theirs) / sum(spent):.1f}"
+        print("", sampler, pruner, mean_and_error(spent), ratio, *lost, "", sep=" | ", flush=True)
 
 
 if __name__ == "__main__":

@@ -68,8 +68,9 @@ class Executor(Searcher):
 
     def suggest(self, trial_id: str) -> Any:
         with self._guard():
-            self._scheduler.workers = self._placement.workers
-            if len(self._trials) >= self._placement.offered:
+            workers, offered = self._placement.workers, self._placement.offered
+            self._scheduler.workers, self._scheduler.spare = workers, offered - workers
+            if len(self._trials) >= offered:
                 return None
             if stage := self._scheduler.next():
                 self._trials[trial_id] = stage, (gpu := self._placement.share(stage.key))

@@ -1,10 +1,15 @@
-"""Proposing candidates: Optuna samples, and each teacher that is paid for gets several cheap settings."""
+"""Proposing candidates: Optuna samples, and each teacher that is paid for gets several cheap settings.
+
+A new teacher is first tried with one student. The leading teacher gets its other students at once. The budget keeps
+room for those of the rest, which come when it has no room for another teacher.
+"""
 
 import itertools
 import math
 import random
 import warnings
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import optuna
 from optuna.trial import TrialState
@@ -20,6 +25,17 @@ from trainables.frozen import digest
 LARGEST_GRID = 100_000
 _ATTEMPTS = 8
 _SAMPLERS = {"tpe": optuna.samplers.TPESampler, "gp": optuna.samplers.GPSampler}
+
+
+@dataclass
+class _Family:
+    """Siblings: the candidates that share all but their last stage."""
+
+    pinned: Params
+    owed: int
+    """How many more it is to get."""
+    best: float = -math.inf
+    """Its best score, signed so that more is better."""
 
 
 class Proposer:
@@ -38,16 +54,14 @@ class Proposer:
         self._study = optuna.create_study(direction=direction(space.metric), sampler=chosen)
         self._distributions = {name: distribution(values) for name, values in space.axes.items()}
         self.siblings = min(6, math.ceil(math.sqrt(budget)))
-        """How many candidates in a row share their upstream stages."""
+        """How many candidates each family gets."""
+        self._unspent = budget
         self._trials: dict[int, int] = {}
         self._seen: set[str] = set()
         self._duplicates: set[tuple[object, ...]] = set()
-        self._families: set[tuple[str, ...]] = set()
+        self._families: dict[tuple[str, ...], _Family] = {}
         self._tried: set[tuple[str, object]] = set()
-        self._pinned: Params = {}
-        self._left = 0
-        self._leader: Candidate | None = None
-        self._revisit = False
+        self._leader: _Family | None = None
         self._in_order = self._grid({}, shuffled=False)
         for candidate in earlier:
             self.learn(candidate)
@@ -59,11 +73,21 @@ class Proposer:
             self._study.add_trial(running_trial(candidate, self._axes))
             self._trials[candidate.number] = self._study.get_trials(deepcopy=False)[-1].number
             self._take(candidate.params)
+            self._unspent -= 1
         if candidate.state != "open":
             self._study.tell(self._trials.pop(candidate.number), *self._lesson(candidate))
-        sign, leader = self._space.metric.sign, self._leader
-        if candidate.score is not None and (not leader or sign * (candidate.score - leader.metrics["score"]) > 0):
-            self._leader, self._revisit = candidate, True
+        if candidate.score is not None:
+            own = self._families[self._identity(self._space.first | candidate.params)[1]]
+            score = self._space.metric.sign * candidate.score
+            if not self._leader or score > self._leader.best:
+                # A sampler never repeats a continuous value, so it would not return to the best teacher by itself.
+                self._leader, own.owed = own, max(own.owed, self.siblings // 2)
+            own.best = max(own.best, score)
+
+    @property
+    def is_exploring(self) -> bool:
+        """Whether the budget has room for another teacher."""
+        return not self._is_grid and self._unspent > sum(each.owed for each in self._families.values())
 
     def propose(self) -> Params | None:
         """Values for every searched key that give a new candidate, or None if the space is exhausted."""
@@ -81,42 +105,42 @@ class Proposer:
         return None, TrialState.FAIL if candidate.retry else TrialState.PRUNED
 
     def _take(self, params: Params) -> None:
-        key, upstream = self._identity(params)
+        key, upstream = self._identity(params := self._space.first | params)
+        if upstream not in self._families:
+            self._families[upstream] = self._family(params)
+        if key not in self._seen:
+            self._families[upstream].owed = max(0, self._families[upstream].owed - 1)
         self._tried |= set(params.items())
         self._seen.add(key)
-        self._families.add(upstream)
+
+    def _family(self, params: Params) -> _Family:
+        try:
+            pinned = {name: params[name] for name in params if self._space.effect(params, name) != "last stage"}
+        except InputError:
+            pinned = params
+        return _Family(pinned, self.siblings if len(pinned) < len(params) else 0)
 
     def _sampled(self) -> Params | None:
-        if not self._left and self._revisit and self._leader:
-            # A sampler never repeats a continuous value, so it would not return to the best teacher by itself.
-            self._pin(self._space.first | self._leader.params, self.siblings // 2)
-            self._revisit = False
-        if self._left:
-            self._left -= 1
-            if sibling := self._draw(self._pinned):
-                return sibling
-        params = self._draw({}) if self._leader else self._unlike_the_others()
-        self._left = 0
-        if params:
-            self._pin(params, self.siblings - 1)
+        if self._leader and (params := self._sibling(self._leader)):
+            return params
+        if self.is_exploring and (params := self._scout()):
+            return params
+        ranked = sorted(self._families.values(), key=lambda each: (-each.best, -each.owed))
+        return next(filter(None, map(self._sibling, ranked)), None) or self._draw({})
+
+    def _sibling(self, family: _Family) -> Params | None:
+        params = self._draw(family.pinned) if family.owed else None
+        if params is None:
+            family.owed = 0
         return params
 
-    def _pin(self, params: Params, count: int) -> None:
-        try:
-            self._pinned = {name: params[name] for name in params if self._space.effect(params, name) != "last stage"}
-        except InputError:
-            self._pinned = params
-        self._left = count if len(self._pinned) < len(params) else 0
-
-    def _unlike_the_others(self) -> Params | None:
-        """Before any score, spread out: prefer a new teacher, and then values that no candidate has."""
-        fresh = filter(self._is_new, (self._sample({}) for _ in range(2 * _ATTEMPTS)))
-        choice = max(
-            fresh,
-            key=lambda params: (self._identity(params)[1] not in self._families, len(params.items() - self._tried)),
-            default=None,
-        )
-        return self._draw({}) if choice is None else choice
+    def _scout(self) -> Params | None:
+        """A candidate with a new teacher. Before any score, prefer values that no candidate has."""
+        sampled = (self._sample({}) for _ in range(2 * _ATTEMPTS))
+        fresh = (each for each in sampled if self._is_new(each) and self._identity(each)[1] not in self._families)
+        if self._leader:
+            return next(fresh, None)
+        return max(fresh, key=lambda params: len(params.items() - self._tried), default=None)
 
     def _draw(self, pinned: Params) -> Params | None:
         sampled = (self._sample(pinned) for _ in range(_ATTEMPTS))

@@ -42,6 +42,8 @@ class Scheduler:
 
     def __init__(self, find: Find, workers: int, clock: Callable[[], float] = time.monotonic) -> None:
         self._find, self.workers, self.clock = find, workers, clock
+        self.spare = 0
+        """How many stages the executor takes beyond its workers, as the demand that an autoscaler sees."""
         self.refill: Callable[[], None] = lambda: None
         """Called whenever there may be room for more goals."""
         self.wanted: Callable[[Stage], None] = lambda stage: None

@@ -110,13 +110,15 @@ class Search:
         while self._unfinished:
             earlier = self._unfinished.pop(0)
             self._open(earlier.number, earlier.params, earlier.position, earlier.decisions)
-        # The cap keeps every worker busy, and lets the sampler see scores before it spends the budget.
-        cap = (scheduler.workers + 1) * self._proposer.siblings
         while True:
             for admitted in self.admission.admitted():
                 self._open(len(self.candidates), *admitted)
             waiting = len(self.admission.waiting)
-            if len(scheduler.goals) + waiting >= cap or len(self.candidates) + waiting >= self.budget or self.note:
+            if (
+                len(scheduler.goals) + waiting >= self._most_open
+                or len(self.candidates) + waiting >= self.budget
+                or self.note
+            ):
                 break
             if self._is_late():
                 self._late = True
@@ -129,6 +131,12 @@ class Search:
             self._confirm()
         if not scheduler.goals and not self._restored:
             self._restore_winner()
+
+    @property
+    def _most_open(self) -> int:
+        """Enough to keep every worker busy, and few enough that the sampler sees scores before it spends the budget."""
+        offered = self.scheduler.workers + self.scheduler.spare
+        return offered if self._proposer.is_exploring else (offered + 1) * self._proposer.siblings
 
     def _is_late(self) -> bool:
         if self.scheduler.deadline == float("inf") or not contenders(self.candidates, self.space.metric):

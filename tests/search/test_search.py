@@ -76,6 +76,20 @@ def test_continuous_teachers_are_shared_and_the_sampler_sees_scores(simulate):
     assert sum(misses[-18:]) < sum(misses[:18]) / 2
 
 
+def test_the_leading_teacher_gets_its_students_first_and_the_others_get_theirs_last(simulate):
+    def scores(stage):
+        return [stage.teacher.autoencoder.codec.encoder_width if stage.kind == "distil" else 0] * stage.epochs
+
+    for seed in range(3):
+        ranges = ("teacher.width=interval(0.5,2)", "candidates=36", "sampler=random", f"seed={seed}")
+        search, _ = simulate(*GRID, *ranges, scores=scores, workers=1)
+        widths = [candidate.params["teacher.width"] for candidate in search.candidates]
+        assert list(Counter(widths).values()) == 6 * [6]
+        until_last_teacher = widths[: max(map(widths.index, widths))]
+        for width, count in Counter(until_last_teacher).items():
+            assert count == (6 if width == max(widths[: widths.index(width) + 1]) else 1)
+
+
 def test_a_small_budget_still_compares_both_capacities(simulate):
     for seed in range(5):
         search, _ = simulate(*GRID, "candidates=4", f"seed={seed}")
