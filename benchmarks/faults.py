@@ -108,8 +108,10 @@ def disturb(search: Search, victim: str, stages: int, chance: random.Random) -> 
 
 
 def main() -> None:
-    seeds = range(*map(int, sys.argv[1:])) if sys.argv[1:] else range(12)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    seeds = range(*map(int, sys.argv[1:])) if sys.argv[1:] else range(11)
+    # In a shell's background job SIGINT is ignored, and the drivers would inherit that.
+    for ending in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(ending, signal.default_int_handler)
     with Hosts() as hosts:
         digits = load_digits()
         np.savez(hosts.driver / "digits.npz", x_train=digits.images.astype(np.uint8), y_train=digits.target)
