@@ -55,7 +55,7 @@ class Proposer:
         self._distributions = {name: distribution(values) for name, values in space.axes.items()}
         self.siblings = min(6, math.ceil(math.sqrt(budget)))
         """How many candidates each family gets."""
-        self._unspent = budget
+        self._unspent, self._finds_teachers = budget, not self._is_grid
         self._trials: dict[int, int] = {}
         self._seen: set[str] = set()
         self._duplicates: set[tuple[object, ...]] = set()
@@ -86,8 +86,8 @@ class Proposer:
 
     @property
     def is_exploring(self) -> bool:
-        """Whether the budget has room for another teacher."""
-        return not self._is_grid and self._unspent > sum(each.owed for each in self._families.values())
+        """Whether the sampler still finds new teachers, and the budget has room for one."""
+        return self._finds_teachers and self._unspent > sum(each.owed for each in self._families.values())
 
     def propose(self) -> Params | None:
         """Values for every searched key that give a new candidate, or None if the space is exhausted."""
@@ -123,8 +123,10 @@ class Proposer:
     def _sampled(self) -> Params | None:
         if self._leader and (params := self._sibling(self._leader)):
             return params
-        if self.is_exploring and (params := self._scout()):
-            return params
+        if self.is_exploring:
+            if params := self._scout():
+                return params
+            self._finds_teachers = False
         ranked = sorted(self._families.values(), key=lambda each: (-each.best, -each.owed))
         return next(filter(None, map(self._sibling, ranked)), None) or self._draw({})
 
