@@ -19,7 +19,9 @@ class Multilinear(nn.Module):
 
     def forward(self, signals: Tensor) -> Tensor:
         for mode in self.order:
-            signals = nn.functional.linear(signals.movedim(mode + 1, -1), self.factors[mode]).movedim(-1, mode + 1)
+            # Given a strided input and a frozen factor, torch would copy the factor for every row.
+            lines = signals.movedim(mode + 1, -1).contiguous()
+            signals = nn.functional.linear(lines, self.factors[mode]).movedim(-1, mode + 1)
         return signals.contiguous()
 
     def assign(self, factors: Iterable[Tensor]) -> None:
