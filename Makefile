@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python3.14
 BIN := .venv/bin
 PYTEST := $(BIN)/python -m pytest --numprocesses=2 --dist=loadgroup
 

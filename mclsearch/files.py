@@ -10,8 +10,9 @@ from pathlib import Path
 import yaml
 
 from mclsearch.config import reading
-from mclsearch.config.keys import Model, nested
+from mclsearch.config.keys import nested
 from trainables.errors import InputError
+from trainables.frozen import Frozen
 
 
 def csv_text(rows: list[dict[str, object]]) -> str:
@@ -39,7 +40,7 @@ def replace_file(file: Path, text: str) -> None:
     partial.replace(file)
 
 
-def read_versioned(file: Path, model: type[Model], newest: int, damaged: str) -> Model:
+def read_versioned[Model: Frozen](file: Path, model: type[Model], newest: int, damaged: str) -> Model:
     try:
         content = json.loads(file.read_bytes())
         if content["format"] <= newest:

@@ -4,7 +4,6 @@ import statistics
 import time
 from collections.abc import Callable, Generator, Iterable, Mapping
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -18,7 +17,6 @@ from trainables.stage import Stage, Tensors
 from trainables.store import Checkpoint, Curve, Manifest, Store
 from trainables.tasks import Task, task_for
 
-Network = TypeVar("Network", bound=nn.Module)
 CHECKPOINT_SECONDS = 30.0
 
 
@@ -94,7 +92,7 @@ class Job:
         generator = torch.Generator().manual_seed(self.seed("views", epoch, kind=kind))
         return self.train.augmented(self.setup.shift, generator)
 
-    def build(self, name: str, make: Callable[[], Network]) -> Network:
+    def build[Network: nn.Module](self, name: str, make: Callable[[], Network]) -> Network:
         """Make a network on the device. Its random start does not depend on what was made before it."""
         torch.manual_seed(self.seed("start", name))
         network = make().to(self.device)

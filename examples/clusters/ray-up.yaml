@@ -6,7 +6,7 @@ cluster_name: mclsearch
 max_workers: 8
 provider: {type: aws, region: us-east-1}
 auth: {ssh_user: ubuntu}
-docker: {image: "rayproject/ray:2.61.0-py311-gpu", container_name: ray}
+docker: {image: "rayproject/ray:2.61.0-py314-gpu", container_name: ray}
 file_mounts: {/tmp/mclsearch: ./dist}
 setup_commands: [pip install /tmp/mclsearch/*.whl]
 head_node_type: head

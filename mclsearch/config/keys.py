@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
@@ -13,7 +13,6 @@ from trainables.errors import InputError
 from trainables.frozen import Frozen
 
 Value = bool | int | float | str | None
-Model = TypeVar("Model", bound=Frozen)
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,7 @@ def keys_of(model: type[Frozen]) -> dict[str, Key]:
     return keys
 
 
-def built(model: type[Model], values: Mapping[str, object]) -> Model:
+def built[Model: Frozen](model: type[Model], values: Mapping[str, object]) -> Model:
     """The model with these dotted values over its defaults."""
     defaults = {name: key.default for name, key in keys_of(model).items() if not key.field.is_required()}
     try:

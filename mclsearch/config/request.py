@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, TypeVar
 
 from mclsearch.config.keys import Key, Value, built, keys_of, unknown
 from mclsearch.config.options import Subject, TrainingOptions, TuneOptions
@@ -16,14 +15,12 @@ from trainables.frozen import Frozen
 from trainables.methods import settings_of
 from trainables.settings import Settings
 
-Options = TypeVar("Options", bound=TrainingOptions)
-Model = TypeVar("Model", bound=Frozen)
 Params = dict[str, Value]
 _DATA_KEYS = {"data", "domains"}
 
 
 @dataclass(frozen=True)
-class Request(Generic[Options]):
+class Request[Options: TrainingOptions]:
     options: Options
     kind: type[Settings]
     own: Params
@@ -40,7 +37,7 @@ class Request(Generic[Options]):
         return built(self.kind, {**recipe, **(each if chosen.get("epochs") else {}), **chosen})
 
 
-def parse(model: type[Model], given: Mapping[str, object]) -> Model:
+def parse[Model: Frozen](model: type[Model], given: Mapping[str, object]) -> Model:
     """The options of a command that trains nothing."""
     keys = keys_of(model)
     if strange := [name for name in given if name not in keys]:
@@ -60,7 +57,9 @@ def tune_request(given: Mapping[str, object]) -> Request[TuneOptions]:
     return request(TuneOptions, file, {**given, "space": space or "teacher_capacity"})
 
 
-def request(model: type[Options], file: Given, given: Mapping[str, object]) -> Request[Options]:
+def request[Options: TrainingOptions](
+    model: type[Options], file: Given, given: Mapping[str, object]
+) -> Request[Options]:
     """The command line over the file."""
     code.forget()
     # One number of epochs on the command line is a smoke run, so it overrules the file's per-stage epochs too.

@@ -92,7 +92,8 @@ def _one_depth(pictures: list[Picture], places: np.ndarray, form: Form | None) -
     pixels = [picture.pixels for picture in pictures if picture.pixels is not None]
     bits = np.array([picture.bits for picture in pictures])
     wide = np.array([each.dtype != np.uint8 for each in pixels])
-    signals = np.empty((len(pixels), *max(each.shape for each in pixels)), np.float32 if wide.any() else np.uint8)
+    shape = max(each.shape for each in pixels)
+    signals: np.ndarray = np.empty((len(pixels), *shape), np.float32 if wide.any() else np.uint8)
     for row, each in enumerate(pixels):
         signals[row] = each
     if (bits == 32).any():

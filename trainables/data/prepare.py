@@ -83,8 +83,8 @@ def prepare(origin: Origin, settings: DatasetSettings) -> Prepared:
         splits["unlabelled"] = traced["unlabelled"].ordered(np.flatnonzero(~copies))
         if copies.any():
             notes.append(
-                f"Left out {counted(copies.sum(), 'unlabelled signal')} that the validation or test split holds too: "
-                f"{some(traced['unlabelled'].places[copies])}."
+                f"Left out {counted(int(copies.sum()), 'unlabelled signal')} that the validation or test split holds "
+                f"too: {some(traced['unlabelled'].places[copies])}."
             )
     notes += _contradictions(pool) + _absent_classes(splits, labels)
     flips = origin.flips if settings.flips == "auto" else settings.flips
@@ -107,7 +107,7 @@ def prepare_test(origin: Origin, settings: DatasetSettings, trained: Prepared) -
                 f"({some(dataset.classes)}). Label both in the same way."
             )
         notes.append(
-            f"The test score leaves out {counted((~known).sum(), 'signal')} of classes that training never sees: "
+            f"The test score leaves out {counted(int((~known).sum()), 'signal')} of classes that training never sees: "
             f"{strangers}, first at {rows.places[~known][0]}."
         )
     dtype = np.result_type(rows.signals, trained.splits["train"].signals)

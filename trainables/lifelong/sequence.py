@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from trainables.batches import Batch, Signals
 from trainables.exhibit import Exhibit, Figures
-from trainables.job import Job, Network
+from trainables.job import Job
 from trainables.lifelong.galleries import interpolations, reconstructions
 from trainables.lifelong.networks import Architecture, Vae
 from trainables.lifelong.quality import MEASURES, losses, qualities
@@ -98,7 +98,7 @@ class Assess(Stage):
         return [*tables, *(show(student, job.validation, domains) for show in (reconstructions, interpolations))]
 
 
-def restored(job: Job, name: str, make: Callable[[], Network], trained: Stage | None) -> Network:
+def restored[Network: nn.Module](job: Job, name: str, make: Callable[[], Network], trained: Stage | None) -> Network:
     """A new network, or the one that a stage stored under this name."""
     network = job.build(name, make)
     if trained:

@@ -73,4 +73,4 @@ def _load(path: Path) -> np.ndarray:
         if len(content) < 4 or content[:2] != b"\0\0" or content[2] not in _TYPES:
             raise ValueError("it has no IDX header")
         shape = np.frombuffer(content, ">u4", content[3], offset=4)
-        return np.frombuffer(content, _TYPES[content[2]], offset=4 + shape.nbytes).reshape(shape)
+        return np.frombuffer(content, _TYPES[content[2]], offset=4 + shape.nbytes).reshape(shape.tolist())

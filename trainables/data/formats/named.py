@@ -111,8 +111,8 @@ def _cifar(name: str, fetch: Fetch, settings: DatasetSettings) -> Origin:
                     batches[base] = content.read()
                 elif base in ("batches.meta.txt", "fine_label_names.txt") and (content := archive.extractfile(member)):
                     classes = content.read().decode().split()
-            records = np.frombuffer(b"".join(batches[base] for base in sorted(batches)), np.uint8)
-            records = records.reshape(-1, label_bytes + 3 * 32 * 32)
+            joined = b"".join(batches[base] for base in sorted(batches))
+            records = np.frombuffer(joined, np.uint8).reshape(-1, label_bytes + 3 * 32 * 32)
         where = f"{file}: {split}"
         labels = label_texts(records[:, label_bytes - 1], where, settings, np.array(classes))
         return array_rows(records[:, label_bytes:].reshape(-1, 3, 32, 32), labels, where, settings, form)
