@@ -21,7 +21,7 @@ from trainables.stage import Stage
 from trainables.store import Store
 
 _REHEARSED_NUMBERS = {"quick": 400_000, "fast": 400_000, "paper": 200_000}
-"""How much data a stage is timed on: 510 digits, or 130 colour images of 32×32, for quick."""
+"""How much data a stage is timed on: 510 digits, or 130 colour images of 32×32, for quick; 128 to 512 signals."""
 _MORE_ON_A_GPU = 32
 """So that the first epoch, which is not extrapolated, holds the slow steps before a CUDA graph is recorded."""
 _START_SECONDS = 14.0
@@ -57,7 +57,7 @@ def estimate(request: Request[TuneOptions], data: object = None) -> Estimate:
         folder = folder_for(options, space.checked())
     earlier = read_candidates(folder / JOURNAL)
     device = workers.device if torch.cuda.is_available() else "cpu"
-    rows = max(128, _REHEARSED_NUMBERS[options.recipe] // source.splits["train"].signals[0].size)
+    rows = min(512, max(128, _REHEARSED_NUMBERS[options.recipe] // source.splits["train"].signals[0].size))
     rehearsal = Rehearsal(source.sets, store, rows * (_MORE_ON_A_GPU if device == "cuda" else 1), device)
     # A GP would be slow to fit, and made-up scores teach it nothing.
     strategy = options.model_copy(update={"sampler": "tpe"}) if options.sampler == "gp" else options
