@@ -23,6 +23,7 @@ from mclsearch.config.reading import Given, read_arguments
 from mclsearch.config.request import request
 from mclsearch.inputs import read_source, stocked_store
 from mclsearch.search.space import Space
+from trainables.gpu import gains_by_bfloat16
 from trainables.job import Job, train_here
 
 PAPER = {"recipe": "paper", "measurement": "6x6x1", "shape": "32x32x3", "steps": "8", "repeats": "5", "device": "cpu"}
@@ -98,5 +99,6 @@ def peak(dtype: torch.dtype, device: str, side: int = 2048) -> float:
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    table(read_arguments(sys.argv[1:]), {name: {"precision": name} for name in ("float32", "bfloat16")})
-    print(f"Peak GFLOP/s: {peak(torch.float32, 'cpu'):.0f} in float32, {peak(torch.bfloat16, 'cpu'):.0f} in bfloat16")
+    precisions = ("float32", "bfloat16") if gains_by_bfloat16(on_gpu=False) else ("float32",)
+    table(read_arguments(sys.argv[1:]), {name: {"precision": name} for name in precisions})
+    print("Peak GFLOP/s:", ", ".join(f"{peak(getattr(torch, name), 'cpu'):.0f} in {name}" for name in precisions))
