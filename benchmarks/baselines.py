@@ -52,10 +52,8 @@ def stock(space: Space, splits: Mapping[str, Split]) -> float:
     points, cpus = grid(space), joblib.cpu_count()
     lasts, epochs = {str(sorted(p.items())): space.stage(p) for p in points}, space.stage(space.first).epochs
     with connected(None, cpus, GPUS) as scratch:
-        from ray import cloudpickle, tune
+        from ray import tune
         from ray.tune.search.optuna import OptunaSearch
-
-        cloudpickle.register_pickle_by_value(sys.modules["plain"])
 
         def pipeline(config: dict, splits: Mapping[str, Split]) -> None:
             last = lasts[str(sorted(config.items()))]
