@@ -100,14 +100,14 @@ def main() -> None:
     theirs = [stock(record, slower, enough, seed) for seed in seeds]
     at_our_speed = [stock(record, dict.fromkeys(slower, 1), enough, seed) for seed in seeds]
     print(f"Stock: {mean_and_error(theirs)} s, or {mean_and_error(at_our_speed)} s if its steps were as fast as ours.")
-    print("| sampler | pruner | seconds | against stock | best pruned | none good left |")
+    print("| sampler | pruner | seconds | against stock | whole grid | best pruned | none good left |")
     for sampler, pruner in STRATEGIES:
         spent = [ours(record, space, enough, seed, sampler=sampler, pruner=pruner)[0] for seed in seeds]
-        ends = [ours(record, space, math.inf, seed, sampler=sampler, pruner=pruner)[1] for seed in seeds[:WHOLE_GRIDS]]
-        tops = [max(each.score or 0 for each in search.candidates) for search in ends]
+        ends = [ours(record, space, math.inf, seed, sampler=sampler, pruner=pruner) for seed in seeds[:WHOLE_GRIDS]]
+        tops = [max(each.score or 0 for each in search.candidates) for _, search in ends]
         lost = (f"{statistics.fmean(top < bar for top in tops):.0%}" for bar in (best.score, enough))
-        ratio = f"{sum(theirs) / sum(spent):.1f}"
-        print("", sampler, pruner, mean_and_error(spent), ratio, *lost, "", sep=" | ", flush=True)
+        ratio, whole = f"{sum(theirs) / sum(spent):.1f}", mean_and_error([seconds for seconds, _ in ends])
+        print("", sampler, pruner, mean_and_error(spent), ratio, whole, *lost, "", sep=" | ", flush=True)
 
 
 if __name__ == "__main__":
