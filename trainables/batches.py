@@ -50,7 +50,7 @@ class Signals:
 
     @property
     def chunk(self) -> int:
-        return max(8, _EVALUATION_NUMBERS // self.stored[0].numel()) * (32 if self.stored.is_cuda else 1)
+        return max(8, _EVALUATION_NUMBERS // self.stored[0].numel()) * (8 if self.stored.is_cuda else 1)
 
     def scaled(self, stored: Tensor) -> Tensor:
         return (stored.float() - self.data.offset).mul_(self.data.scale)
