@@ -15,6 +15,7 @@ from torch.nn import functional
 from trainables.batches import Signals
 from trainables.compressive.layers import Doubling, Halving
 from trainables.compressive.student import Distil
+from trainables.compressive.winograd import Winograd
 from trainables.data.dataset import Split
 from trainables.loop import rate_at
 from trainables.settings import Schedule
@@ -124,7 +125,7 @@ class Plain:
 def as_usual(network: nn.Module) -> nn.Module:
     """With torch's own layers, and in torch's own layout, which takes one small copy before the first convolution."""
     for module in network.modules():
-        if isinstance(module, Doubling | Halving):
+        if isinstance(module, Doubling | Halving | Winograd):
             module.__class__ = type(module).__base__
     for first in [module for module in network.modules() if isinstance(module, nn.Conv2d)][:1]:
         first.register_forward_pre_hook(lambda _, given: given[0].clone(memory_format=torch.contiguous_format))

@@ -7,9 +7,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
+from trainables.compressive.winograd import Winograd
 from trainables.loop import BATCH_NORMS
-
-_CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d)
 
 
 class Doubling(nn.ConvTranspose2d):
@@ -39,10 +38,14 @@ class Halving(nn.Conv2d):
 def folded(network: nn.Module) -> nn.Module:
     """A copy of a frozen network in which each convolution does the work of the batch norm after it."""
     network = copy.deepcopy(network).eval()
+    convolutions = (nn.Conv1d, nn.Conv2d, nn.Conv3d, Halving, Winograd)
     for layers in [module for module in network.modules() if type(module) is nn.Sequential]:
         for index, (layer, norm) in enumerate(zip(list(layers), list(layers)[1:], strict=False)):
-            if type(layer) in (*_CONVOLUTIONS, Halving) and type(norm) in BATCH_NORMS and norm.track_running_stats:
+            if type(layer) in convolutions and type(norm) in BATCH_NORMS and norm.track_running_stats:
                 layers[index], layers[index + 1] = fuse_conv_bn_eval(layer, norm), nn.Identity()  # type: ignore[type-var, arg-type]
+    for module in network.modules():
+        if isinstance(module, Winograd):
+            module.tiled_always = True
     return network
 
 

@@ -11,11 +11,14 @@ from trainables.code import load
 from trainables.compressive.layers import Doubling, Halving
 from trainables.compressive.measurement import Shape
 from trainables.compressive.multilinear import Multilinear, resampling
+from trainables.compressive.winograd import Winograd
 from trainables.frozen import Frozen
 from trainables.tasks import Regression, Task
 
 _SMALL = 32
 """Signals up to this many pixels a side count as small."""
+_CHEAPER = {(2, 5, 2): Halving, (2, 3, 1): Winograd}
+"""By sides, kernel and stride."""
 
 
 class TaskNetwork(Frozen):
@@ -127,7 +130,7 @@ class _Layers(list[nn.Module]):
         usual = partial(
             getattr(nn, f"Conv{self.sides}d"), kernel_size=kernel, stride=stride, padding=kernel // 2, bias=False
         )
-        self.append((Halving if (self.sides, kernel, stride) == (2, 5, 2) else usual)(source, self.channels))
+        self.append(_CHEAPER.get((self.sides, kernel, stride), usual)(source, self.channels))
         self.extend([getattr(nn, f"BatchNorm{self.sides}d")(self.channels), nn.ReLU(inplace=True)])
 
     def enlarge(self, width: float) -> None:
