@@ -19,7 +19,7 @@ from mclsearch.tracking.connection import Connection
 from trainables.frozen import digest
 
 # The UI hides tags that start with "mlflow.", and these mean nothing to a reader.
-KEY, _OUTCOME, _FILES, _CONFIG = (f"mlflow.mclsearch.{name}" for name in ("key", "outcome", "files", "config"))
+KEY, _OUTCOME, _FILES, _CONFIG, _GAPS = map("mlflow.mclsearch.{}".format, ("key", "outcome", "files", "config", "gaps"))
 NOTE = "mlflow.note.content"
 _PLAIN_NAME = re.compile(r"\w[\w.-]*")
 Curves = dict[str, dict[int, float]]
@@ -44,7 +44,8 @@ class RunView:
     """Shown as the run's duration."""
     withdrawn: Collection[str] = ()
     """Metrics that the run must not have."""
-    curves: Callable[[], Curves] = field(default=dict)
+    curves: Callable[[], tuple[Curves, bool]] = field(default=lambda: ({}, True))
+    """And whether they are whole. If not, the next write asks again."""
     files: Mapping[str, Path] | None = None
     """Artifacts by name. None leaves them as they are."""
 
@@ -103,15 +104,17 @@ class Experiment:
         unfinished = info.status != view.status
         values = {metric_name(name): rounded(value) for name, value in view.metrics.items()}
         metrics = [Metric(name, value, now, 0) for name, value in values.items() if data.metrics.get(name) != value]
-        if unfinished:
+        wanted = {**view.tags, **_config_tags(view.config)}
+        if unfinished or _GAPS in data.tags:
+            curves, whole = view.curves()
+            wanted[_GAPS] = None if whole else "true"
             # With one timestamp, points that are logged again are dropped as duplicates.
             metrics += [
                 Metric(metric_name(name), rounded(value), info.start_time, epoch)
-                for name, curve in view.curves().items()
+                for name, curve in curves.items()
                 for epoch, value in curve.items()
             ]
         params = [Param(name, _text(value)) for name, value in view.params.items() if name not in data.params]
-        wanted = {**view.tags, **_config_tags(view.config)}
         if view.files is not None:
             wanted[_FILES] = self._put_files(run, view.files)
         cut = {name: value[: validation.MAX_TAG_VAL_LENGTH] for name, value in wanted.items() if value is not None}

@@ -91,21 +91,21 @@ class SearchView:
             curves=partial(self._curves, candidate, metric),
         )
 
-    def _curves(self, candidate: Candidate, metric: str) -> Curves:
+    def _curves(self, candidate: Candidate, metric: str) -> tuple[Curves, bool]:
         curves: Curves = defaultdict(dict, {f"validation_{metric}": dict(enumerate(candidate.scores, 1))})
         for stage, key in _stage_names(candidate).items():
-            for epoch, values in enumerate(self._curve(key), 1):
+            for epoch, values in enumerate(self._curve(key) or (), 1):
                 for name, value in values.items():
                     curves[f"training/{stage}/{name}"][epoch] = value
-        return curves
+        return curves, all(self._curve(stage.key) is not None for stage in candidate.stages)
 
-    def _stored_curve(self, key: str) -> list[dict[str, float]]:
+    def _stored_curve(self, key: str) -> list[dict[str, float]] | None:
         # Imported late: it brings in torch, which a view that is up to date does not need.
         from trainables.store import Store
 
         with suppress(RunError, InputError):  # Scores are worth showing even where the store is out of reach.
             return next((manifest.curve for manifest in Store(self._store).manifests(key)), [])
-        return []
+        return None
 
     def _describe(self, record: Record) -> None:
         header, metric = record.header, record.header.metric

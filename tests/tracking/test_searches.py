@@ -3,6 +3,7 @@ import sqlite3
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 import yaml
@@ -13,8 +14,8 @@ from mclsearch.files import config_text
 from mclsearch.tracking.connection import connect
 from mclsearch.tracking.searches import SearchView
 from tests.tracking.samples import candidate, confirmed, dataset, followed, published, search
-from trainables.errors import InputError
-from trainables.store import Manifest
+from trainables.errors import InputError, RunError
+from trainables.store import Manifest, Store
 
 PAIR = {"best.yaml", "student.safetensors", "teacher.safetensors"}
 
@@ -34,12 +35,16 @@ def curve(client, run, name):
     return sorted((point.step, point.value) for point in client.get_metric_history(run.info.run_id, name))
 
 
-def test_each_settled_candidate_is_a_run_with_its_values_scores_and_stages(out, client):
-    record = published(confirmed(search(out)))
+def store_teacher(out):
     epochs = [{"loss": 2.0, "score": 0.5}, {"loss": 1.0, "score": 0.9}]
     stored = Manifest(key="teacher-P", attempt="1", digest="", parents={}, metrics={}, curve=epochs, seconds=1)
     (out / "store/stages/teacher-P").mkdir(parents=True)
     (out / "store/stages/teacher-P/1.json").write_text(stored.model_dump_json())
+
+
+def test_each_settled_candidate_is_a_run_with_its_values_scores_and_stages(out, client):
+    record = published(confirmed(search(out)))
+    store_teacher(out)
     unsettled = candidate(6, {"teacher.capacity": "P"}, 0, state="open")
 
     assert followed(replace(record, candidates=(*record.candidates, unsettled))) == []
@@ -56,6 +61,22 @@ def test_each_settled_candidate_is_a_run_with_its_values_scores_and_stages(out, 
     assert (run.data.tags["shared_stages"], run.data.tags["stage.teacher"]) == ("classifier, teacher", "teacher-P")
     assert "student_accuracy" not in found[4].data.metrics
     assert found[5].data.tags["error"] == "It diverged."
+
+
+def test_curves_are_filled_in_once_the_store_is_back(out, client):
+    record = published(search(out))
+    store_teacher(out)
+    with patch.object(Store, "listing", side_effect=RunError("The store is down.")):
+        assert followed(record) == []
+    before = runs(client)[1]
+    assert curve(client, before, "training/teacher/loss") == []
+
+    assert followed(record) == []
+
+    assert curve(client, before, "training/teacher/loss") == [(1, 2), (2, 1)]
+    assert len(curve(client, before, "validation_accuracy")) == 3
+    with patch.object(Store, "listing", side_effect=AssertionError("Nothing is left to read.")):
+        assert followed(record) == []
 
 
 def test_the_tag_and_the_weights_follow_the_winner(out, client):
