@@ -66,7 +66,7 @@ class Model:
 
     def reconstruct(self, input: Any) -> np.ndarray:
         """A lifelong model's reconstructions, as uint8 images."""
-        return reconstructions(self.folder, input)
+        return reconstructions(self.folder, input)[1]
 
 
 def tune(*arguments: str, quiet: bool = False, **keys: Any) -> Search:

@@ -30,8 +30,10 @@ def predict(given: dict[str, object]) -> None:
 
     folder = Path(options.model).expanduser()
     if options.reconstructions:
-        save_images(reconstructions(folder, options.input), Path(options.reconstructions).expanduser())
-    columns = predictions(folder, options.input, options.kind)
+        columns, images = reconstructions(folder, options.input)
+        save_images(images, Path(options.reconstructions).expanduser())
+    else:
+        columns = predictions(folder, options.input, options.kind)
     sys.stdout.write(csv_text([dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]))
 
 

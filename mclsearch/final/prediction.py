@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -14,10 +15,11 @@ from trainables.data.signals import check_numbers
 from trainables.data.unlabelled import array_signals, read_array, read_signals
 from trainables.errors import InputError
 
-_BATCH_NUMBERS = 200_000
+_BATCH_NUMBERS = 100_000
+Columns = dict[str, list[object]]
 
 
-def predictions(folder: Path, given: str | Path | np.ndarray, kind: str = "auto") -> dict[str, list[object]]:
+def predictions(folder: Path, given: str | Path | np.ndarray, kind: str = "auto") -> Columns:
     """Columns: each row's name, its prediction and, for classes, that class's probability.
 
     A model that reconstructs gives each image's squared loss and its latent vector instead.
@@ -29,14 +31,11 @@ def predictions(folder: Path, given: str | Path | np.ndarray, kind: str = "auto"
     if kind != "signals" and (measurements := _measurements(model, given, kind)) is not None:
         names: list[object] = list(range(len(measurements)))
         outputs = _run(folder / "backend.pt2", model, measurements, 0.0, 1.0)
+    elif "encoder" in model.networks:
+        return reconstructions(folder, given)[0]
     else:
         names, signals = _signals(model, given)
         outputs = _run(folder / "student.pt2", model, signals, model.data.offset, model.data.scale)
-        if "encoder" in model.networks:
-            errors = outputs - (torch.from_numpy(signals.astype(np.float32)) - model.data.offset) * model.data.scale
-            codes = _run(folder / "encoder.pt2", model, signals, model.data.offset, model.data.scale)
-            columns = {f"z_{number}": column for number, column in enumerate(codes.T.tolist(), 1)}
-            return {"input": names, "sl": errors.square().flatten(1).sum(1).tolist()} | columns
 
     if model.data.classes:
         probability, label = outputs.softmax(1).max(1)
@@ -50,14 +49,18 @@ def predictions(folder: Path, given: str | Path | np.ndarray, kind: str = "auto"
     return {"input": names} | dict(zip(heads, outputs.T.tolist(), strict=True))
 
 
-def reconstructions(folder: Path, given: str | Path | np.ndarray) -> np.ndarray:
-    """(rows, height, width, channels) in 0–255, in the order of the rows of ``predictions``."""
+def reconstructions(folder: Path, given: str | Path | np.ndarray) -> tuple[Columns, np.ndarray]:
+    """Each image's squared loss and latent vector; and the images as (rows, height, width, channels) in 0–255."""
     model = read_model(folder)
     if "encoder" not in model.networks:
         raise InputError(f"{folder} predicts, and cannot reconstruct. Train a lifelong method, such as lkd, for that.")
-    _, signals = _signals(model, str(given) if isinstance(given, str | Path) else np.asarray(given))
-    outputs = _run(folder / "student.pt2", model, signals, model.data.offset, model.data.scale)
-    return (255 * outputs).round().byte().numpy()
+    names, signals = _signals(model, str(given) if isinstance(given, str | Path) else np.asarray(given))
+    offset, scale = model.data.offset, model.data.scale
+    images, codes = (_run(folder / f"{name}.pt2", model, signals, offset, scale) for name in ("student", "encoder"))
+    errors = images - (torch.from_numpy(signals.astype(np.float32)) - offset) * scale
+    columns: Columns = {"input": names, "sl": errors.square().flatten(1).sum(1).tolist()}
+    columns |= {f"z_{number}": column for number, column in enumerate(codes.T.tolist(), 1)}
+    return columns, (255 * images).round().byte().numpy()
 
 
 def save_images(images: np.ndarray, place: Path) -> None:
@@ -125,8 +128,15 @@ def _run(file: Path, model: FinalModel, inputs: np.ndarray, offset: float, scale
     with warnings.catch_warnings(action="ignore"):
         network = torch.export.load(file).module()
     step = max(1, _BATCH_NUMBERS // math.prod(model.data.shape))
-    with torch.inference_mode():
-        batches = (
-            torch.from_numpy(inputs[start : start + step].astype(np.float32)) for start in range(0, len(inputs), step)
-        )
-        return torch.cat([network((batch - offset) * scale) for batch in batches])
+
+    @torch.inference_mode()
+    def batch_at(start: int) -> torch.Tensor:
+        return network((torch.from_numpy(inputs[start : start + step].astype(np.float32)) - offset) * scale)
+
+    # Each thread takes whole batches. Torch's own threads meet after every layer, and stall if one core is busy.
+    threads = torch.get_num_threads()
+    try:
+        with ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,)) as pool:
+            return torch.cat(list(pool.map(batch_at, range(0, len(inputs), step))))
+    finally:
+        torch.set_num_threads(threads)
