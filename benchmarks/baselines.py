@@ -19,8 +19,8 @@ from plain import Plain
 from mclsearch.cluster.launcher import connected
 from mclsearch.config.reading import read_arguments
 from mclsearch.config.request import tune_request
-from mclsearch.inputs import read_source
 from mclsearch.search.space import Space
+from mclsearch.source import read_source
 from trainables.data.dataset import Split
 
 GPUS = torch.cuda.device_count()

@@ -17,8 +17,9 @@ import torch
 from mclsearch.config.options import TrainOptions
 from mclsearch.config.reading import Given, read_arguments
 from mclsearch.config.request import request
-from mclsearch.inputs import read_source, stocked_store
+from mclsearch.inputs import stocked_store
 from mclsearch.search.space import Space
+from mclsearch.source import read_source
 from trainables.batches import Signals
 from trainables.job import Job, train_here
 

@@ -15,9 +15,10 @@ import torch
 from mclsearch.cluster.workers import workers_for
 from mclsearch.config.reading import read_arguments
 from mclsearch.final.config import train_request
-from mclsearch.inputs import read_source, stocked_store
+from mclsearch.inputs import stocked_store
 from mclsearch.search.scheduler import Goal, Outcome, Scheduler
 from mclsearch.search.space import Space
+from mclsearch.source import read_source
 from mclsearch.terminal import Terminal
 from trainables.batches import Signals
 from trainables.compressive.deployment import neighbour_accuracy

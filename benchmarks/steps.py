@@ -21,8 +21,9 @@ from torch.utils.flop_counter import FlopCounterMode
 from mclsearch.config.options import TrainOptions
 from mclsearch.config.reading import Given, read_arguments
 from mclsearch.config.request import request
-from mclsearch.inputs import read_source, stocked_store
+from mclsearch.inputs import stocked_store
 from mclsearch.search.space import Space
+from mclsearch.source import read_source
 from trainables.gpu import gains_by_bfloat16
 from trainables.job import Job, train_here
 

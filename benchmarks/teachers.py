@@ -6,9 +6,10 @@ import sys
 from mclsearch.cluster.workers import workers_for
 from mclsearch.config.reading import read_arguments
 from mclsearch.config.request import tune_request
-from mclsearch.inputs import read_source, stocked_store
+from mclsearch.inputs import stocked_store
 from mclsearch.search.scheduler import Goal, Scheduler
 from mclsearch.search.space import Space
+from mclsearch.source import read_source
 
 
 def main() -> None:

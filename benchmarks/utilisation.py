@@ -18,11 +18,11 @@ import torch
 
 from mclsearch.config.reading import read_arguments
 from mclsearch.config.request import tune_request
-from mclsearch.inputs import read_source
 from mclsearch.search.rehearsal import Rehearsal
 from mclsearch.search.search import Search
 from mclsearch.search.simulation import Simulation
 from mclsearch.search.space import Space
+from mclsearch.source import read_source
 from trainables.stage import Stage
 from trainables.store import Store
 

@@ -2,13 +2,11 @@
 
 import sys
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mclsearch import command
-from mclsearch.config.options import Data, Text
+from mclsearch.config.options import CheckOptions
 from mclsearch.config.request import parse
-from trainables.data.domain_list import domains_in
 
 if TYPE_CHECKING:
     from trainables.data.domains import Domains
@@ -17,27 +15,16 @@ if TYPE_CHECKING:
 _CLASSES_SHOWN = 100
 
 
-class CheckOptions(Data):
-    out: Text = "mlruns"
-    """The output folder, which keeps the decoded data and the contact sheet."""
-
-
 def check(given: dict[str, object]) -> None:
     """Read data as a search would, and show what came of it."""
     options = parse(CheckOptions, given)
     # Imported late, so that help and mistakes need not wait for NumPy.
-    from trainables.data.domains import Domains
-    from trainables.data.read import read
+    from mclsearch.source import read_source
     from trainables.data.sheet import contact_sheet
 
-    out = Path(options.out).expanduser().resolve()
-    source: Source | Domains
-    if options.domains:
-        source = Domains(domains_in(options.domains), options.dataset, out / "cache", store=True)
-    else:
-        source = read(options.data, options.dataset, out / "cache")
+    source = read_source(options)
     fingerprint = source.fingerprint()
-    sheet = out / "cache" / "sheets" / f"{fingerprint[:12]}.png"
+    sheet = options.folder / "cache" / "sheets" / f"{fingerprint[:12]}.png"
     contact_sheet(source.dataset, source.splits["train"], sheet)
     lines = [
         f"data: {options.domains or options.data}",

@@ -10,13 +10,13 @@ import torch
 from mclsearch.cluster.workers import workers_for
 from mclsearch.config.options import TuneOptions
 from mclsearch.config.request import Request
-from mclsearch.inputs import read_source
 from mclsearch.search.folder import JOURNAL, folder_for
 from mclsearch.search.rehearsal import Rehearsal
 from mclsearch.search.search import Search, budget
 from mclsearch.search.simulation import Simulation
 from mclsearch.search.space import Space
 from mclsearch.search.study import read_candidates
+from mclsearch.source import read_source
 from trainables.stage import Stage
 from trainables.store import Store
 

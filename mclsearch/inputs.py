@@ -1,4 +1,4 @@
-"""What a search and a final training both start from: the data, and the user's own settings."""
+"""What a search and a final training both start from: a stocked store, and the user's own settings."""
 
 from importlib.metadata import version
 from pathlib import Path
@@ -6,26 +6,11 @@ from typing import Any
 
 from mclsearch.config.options import TrainingOptions
 from mclsearch.config.request import Params, Request
-from trainables.data.domain_list import domains_in, domains_text
+from mclsearch.source import IN_MEMORY
+from trainables.data.domain_list import domains_text
 from trainables.data.domains import Domains
-from trainables.data.read import Source, is_named, read
-from trainables.errors import InputError
+from trainables.data.read import Source, is_named
 from trainables.store import Store
-
-IN_MEMORY = "(a torch Dataset)"
-"""Stands for ``data`` in a config whose data came through the Python API."""
-
-
-def read_source(options: TrainingOptions, data: Any = None, keep: bool = True) -> Source | Domains:
-    if data is None and options.data == IN_MEMORY:
-        raise InputError("This config was searched on a torch Dataset. Pass that as data=, or give data=PATH.")
-    if any(folder.is_file() for folder in (options.folder, *options.folder.parents)):
-        raise InputError(f"out={options.out} is a file, or lies in one. Give a folder.")
-    if options.domains:
-        if data is not None:
-            raise InputError("domains takes names and paths, not a torch Dataset. Save each domain as an .npz file.")
-        return Domains(domains_in(options.domains), options.dataset, options.folder / "cache", store=keep)
-    return read(options.data if data is None else data, options.dataset, options.folder / "cache", store=keep)
 
 
 def stocked_store(options: TrainingOptions, source: Source | Domains) -> Store:

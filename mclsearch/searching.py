@@ -11,7 +11,7 @@ from mclsearch.config.keys import flattened
 from mclsearch.config.options import TuneOptions
 from mclsearch.config.request import Request
 from mclsearch.files import config_text, replace_file
-from mclsearch.inputs import own_config, read_source, stocked_store, versions
+from mclsearch.inputs import own_config, stocked_store, versions
 from mclsearch.locks import WANTED, locked, want
 from mclsearch.pair import write_pair
 from mclsearch.reporting import write_report
@@ -22,6 +22,7 @@ from mclsearch.search.scheduler import Scheduler
 from mclsearch.search.search import Search, budget
 from mclsearch.search.space import Space
 from mclsearch.search.study import Study, read_candidates
+from mclsearch.source import read_source
 from mclsearch.terminal import Terminal, warn
 from trainables.errors import RunError
 from trainables.store import Store

@@ -11,8 +11,9 @@ from hypothesis import settings
 from mclsearch.config.keys import keys_of
 from mclsearch.config.reading import read_arguments
 from mclsearch.config.request import tune_request
-from mclsearch.inputs import read_source, stocked_store
+from mclsearch.inputs import stocked_store
 from mclsearch.search.space import Space
+from mclsearch.source import read_source
 from trainables.methods import settings_of
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

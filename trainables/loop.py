@@ -11,6 +11,7 @@ from trainables.batches import Batch
 from trainables.errors import DivergedError
 from trainables.graphs import Replayed
 from trainables.job import Job
+from trainables.metric import task_metric
 from trainables.settings import Schedule
 from trainables.stage import Tensors
 
@@ -47,7 +48,7 @@ def fit(
     momenta = {norm: norm.momentum for norm in network.modules() if isinstance(norm, BATCH_NORMS) and norm.momentum}
     for norm, momentum in momenta.items():
         norm.momentum = max(momentum, 1 - 0.1 ** (1 / steps))
-    sign = 1 if error is None and job.task.maximise else -1
+    sign = -1 if error else task_metric(job.setup.data).sign
     best: Tensors = {}
     views, total = job.augmented(first_epoch), torch.zeros((), device=job.device)
 

@@ -11,8 +11,6 @@ from trainables.stage import Setup
 
 
 class Classification:
-    maximise = True
-
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
         return functional.cross_entropy(outputs.float(), targets)
 
@@ -30,7 +28,6 @@ class Classification:
 class Regression:
     """Errors are measured in standard deviations of the targets, so that one learning rate suits any unit."""
 
-    maximise = False
     mean: Tensor
     deviation: Tensor
     squared: bool

@@ -44,17 +44,20 @@ Text = Annotated[
 ]
 
 
-class Places(Frozen):
+class Out(Frozen):
     out: Text = "mlruns"
     """The output folder."""
-    store: Text | None = None
-    """Where stages are kept: a folder, or s3://bucket/prefix. By default OUT/store."""
-    tracking: Text | None = None
-    """An MLflow URI. By default the SQLite file OUT/mlflow.db."""
 
     @property
     def folder(self) -> Path:
         return Path(self.out).expanduser().resolve()
+
+
+class Places(Out):
+    store: Text | None = None
+    """Where stages are kept: a folder, or s3://bucket/prefix. By default OUT/store."""
+    tracking: Text | None = None
+    """An MLflow URI. By default the SQLite file OUT/mlflow.db."""
 
     @property
     def store_location(self) -> str:
@@ -84,6 +87,10 @@ class Data(Frozen):
     domains: Annotated[str | None, BeforeValidator(lambda value: None if value is None else domains_text(value))] = None
     """In place of data: digits4 (the default of lkd and joint), msfir, cccssm, or a list such as a,a:invert,b."""
     dataset: DatasetSettings = DatasetSettings()
+
+
+class CheckOptions(Out, Data):
+    pass
 
 
 class Subject(Data):

@@ -14,11 +14,12 @@ from mclsearch.files import config_text, replace_file
 from mclsearch.final.evaluation import Evaluated, evaluate
 from mclsearch.final.export import export
 from mclsearch.final.record import METRICS, Exported, FinalModel, Scores, read_model
-from mclsearch.inputs import own_config, read_source, stocked_store, versions
+from mclsearch.inputs import own_config, stocked_store, versions
 from mclsearch.locks import WANTED, locked, want
 from mclsearch.search.folder import HEADER, read_header
 from mclsearch.search.scheduler import Goal, Outcome, Scheduler
 from mclsearch.search.space import Space
+from mclsearch.source import read_source
 from mclsearch.terminal import Terminal, warn
 from trainables.data.dataset import Dataset
 from trainables.errors import InputError, RunError

@@ -6,7 +6,8 @@ from PIL import Image
 
 from mclsearch.config.reading import read_arguments
 from mclsearch.config.request import tune_request
-from mclsearch.inputs import own_config, read_source
+from mclsearch.inputs import own_config
+from mclsearch.source import read_source
 from trainables.data.domain_list import Domain, domains_in, domains_text
 from trainables.data.domains import transformed
 from trainables.errors import InputError
