@@ -17,6 +17,7 @@ from trainables.compressive.layers import Doubling, Halving
 from trainables.compressive.student import Distil
 from trainables.compressive.winograd import Winograd
 from trainables.data.dataset import Split
+from trainables.job import Job
 from trainables.loop import rate_at
 from trainables.settings import Schedule
 from trainables.tasks import Classification
@@ -29,6 +30,7 @@ class Plain:
 
     def __init__(self, last: Distil, splits: Mapping[str, Split], device: str = "cpu") -> None:
         self.shift, self.device = last.setup.shift, device
+        self.passes = Job(last, None, {}).passes
         self.schedules = {stage.kind: getattr(stage, "schedule", None) for stage in last.lineage.values()}
         self.train, self.validation = (
             Signals.of(last.setup.data, splits[name], torch.device(device)) for name in ("train", "validation")
@@ -102,12 +104,14 @@ class Plain:
     def _fit(self, network: nn.Module, schedule: Schedule, loss: Callable, score: Callable) -> Iterator[float]:
         optimiser = torch.optim.Adam(network.parameters(), weight_decay=schedule.weight_decay)
         limited = [weight for weight in network.parameters() if weight.ndim > 1 and schedule.max_norm]
-        steps, best, kept = len(self.train) // schedule.batch, -float("inf"), {}
+        batches, passes = max(1, len(self.train) // schedule.batch), self.passes(len(self.train), schedule.batch)
+        steps, best, kept = batches * passes, -float("inf"), {}
         for epoch in range(schedule.epochs):
             views = self.train.augmented(self.shift, torch.default_generator)
             network.train()
             with torch.backends.cudnn.flags(enabled=True, benchmark=True):
-                for step, rows in enumerate(torch.randperm(len(self.train)).to(self.device).tensor_split(steps)):
+                orders = [torch.randperm(len(self.train)).to(self.device) for _ in range(passes)]
+                for step, rows in enumerate(batch for order in orders for batch in order.tensor_split(batches)):
                     optimiser.param_groups[0]["lr"] = rate_at(
                         schedule, (epoch + (step + 0.5) / steps) / schedule.epochs
                     )

@@ -56,6 +56,7 @@ def measure(given: Mapping[str, object], ways: Mapping[str, dict]) -> Iterator[t
     with tempfile.TemporaryDirectory() as out:
         rows = steps * request(TrainOptions, Given(), keys).settings({}).distil.batch
         keys |= {"data": noise(Path(out, "noise.npz"), shape, rows), "dataset.flips": "true", "out": out}
+        keys["epoch_steps"] = 0
         asked = [request(TrainOptions, Given(), keys | {"epochs": n, "distil.epochs": epochs}) for n in (1, epochs)]
         source = read_source(asked[0].options)
         store, spaces = stocked_store(asked[0].options, source), [Space(r, source.dataset, "float32") for r in asked]

@@ -21,7 +21,7 @@ settings.load_profile("seeded")
 torch.set_num_threads(1)
 # A shell's background job ignores Ctrl-C, and so would the commands that the tests start.
 signal.signal(signal.SIGINT, signal.default_int_handler)
-COMPRESSIVE = {"measurement": "3x3x1", "autoencoder.width": "0.06", "classifier.width": "0.06"}
+COMPRESSIVE = {"epoch_steps": "0", "measurement": "3x3x1", "autoencoder.width": "0.06", "classifier.width": "0.06"}
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -92,6 +92,10 @@ class Job:
         generator = torch.Generator().manual_seed(self.seed("views", epoch, kind=kind))
         return self.train.augmented(self.setup.shift, generator)
 
+    def passes(self, rows: int, batch: int) -> int:
+        """How often an epoch goes through its rows."""
+        return max(1, self.setup.epoch_steps // max(1, rows // batch))
+
     def build[Network: nn.Module](self, name: str, make: Callable[[], Network]) -> Network:
         """Make a network on the device. Its random start does not depend on what was made before it."""
         torch.manual_seed(self.seed("start", name))

@@ -41,7 +41,8 @@ def fit(
     """
     rows = torch.arange(len(job.train), device=job.device) if rows is None else rows
     # The remainder is spread over the batches, so batch norm never meets a lone signal.
-    steps = max(1, len(rows) // schedule.batch)
+    batches, passes = max(1, len(rows) // schedule.batch), job.passes(len(rows), schedule.batch)
+    steps = batches * passes
     optimiser = Adam(network, schedule, job.device)
     limited = _units(network) if schedule.max_norm else []
     # With few steps to an epoch, the usual momentum would validate on the statistics of long-gone weights.
@@ -78,7 +79,8 @@ def fit(
         # Seeding each epoch afresh means that a checkpoint needs no random state.
         torch.manual_seed(job.seed("epoch", epoch))
         network.train()
-        for step, chosen in enumerate(rows[torch.randperm(len(rows)).to(job.device)].tensor_split(steps)):
+        orders = [rows[torch.randperm(len(rows)).to(job.device)] for _ in range(passes)]
+        for step, chosen in enumerate(batch for order in orders for batch in order.tensor_split(batches)):
             done = (epoch - first_epoch + (step + 0.5) / steps) / schedule.epochs
             optimiser.rate.fill_(rate_at(schedule, done))
             take(chosen)

@@ -36,6 +36,8 @@ class Setup(Frozen):
     """The largest random shift, as a share of each side."""
     error: Literal["squared", "absolute"] = "squared"
     """The loss for regression."""
+    epoch_steps: int = 0
+    """An epoch of ``fit`` goes through its rows as often as fits into this many steps, and at least once."""
     cuda_graphs: bool = False
     """Whether ``fit`` may record a step on a GPU and replay it, without running its Python again."""
     pool: Any = Field(None, exclude=True)

@@ -105,6 +105,9 @@ class _BriefJob(Job):
     def metrics(self, stage: Stage) -> dict[str, float]:
         return defaultdict(float)
 
+    def passes(self, rows: int, batch: int) -> int:
+        return super().passes(round(rows / self.share), batch)
+
     def hidden_labels(self) -> torch.Tensor:
         return self.train.targets[:0]
 

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 SMALL = ("measurement=4x4x1", "epochs=4", "autoencoder.width=0.06", "classifier.width=0.06", "distil.batch=16")
+SMALL += ("epoch_steps=0",)
 GRID = ("teacher.capacity=choice(P,P*)", "distil.weight=choice(0,1)", "sampler=grid", "pruner=none", "confirm=2")
 
 

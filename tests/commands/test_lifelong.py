@@ -61,7 +61,16 @@ def test_lifelong(cli, tiny, three_domains, tmp_path):
 @pytest.mark.slow
 def test_joint(tiny, three_domains, tmp_path):
     small = ("autoencoder.width=0.06", "classifier.width=0.06", "pool=60", "self_label.round_epochs=1", "candidates=3")
-    keys = ("space=joint", three_domains, "dataset.size=12", *SMALL[:3], "confirm=0", *small, f"out={tmp_path}")
+    keys = (
+        "space=joint",
+        three_domains,
+        "dataset.size=12",
+        *SMALL[:3],
+        "epoch_steps=0",
+        "confirm=0",
+        *small,
+        f"out={tmp_path}",
+    )
     assert api.dry_run(*keys).seconds > 0
     search = api.tune(*keys, quiet=True)
     assert 1 <= search.record.best.metrics["experts"] <= 3

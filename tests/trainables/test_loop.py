@@ -7,7 +7,7 @@ import torch
 from trainables.batches import Signals
 from trainables.errors import DivergedError
 from trainables.job import Job, train_here
-from trainables.loop import rate_at
+from trainables.loop import fit, rate_at
 from trainables.settings import Schedule
 
 
@@ -18,6 +18,7 @@ def test_the_paper_recipe_has_the_papers_rates(prepare):
         rates = [round(rate_at(schedule, (epoch + 0.5) / schedule.epochs), 9) for epoch in range(schedule.epochs)]
         return [(rate, len(list(run))) for rate, run in itertools.groupby(rates)]
 
+    assert settings.epoch_steps == 0
     assert runs(settings.distil) == [(1e-3, 80), (1e-4, 40), (1e-5, 40)]
     assert runs(settings.sensing) == [(1e-3, 20), (1e-4, 70), (1e-5, 40)]
 
@@ -33,6 +34,21 @@ def test_max_norm_limits_each_output_unit(prepare):
     for layer in (layer for layer in job.stage.frozen(job).modules() if isinstance(layer, kinds)):
         units = layer.weight.transpose(0, 1) if layer.transposed else layer.weight
         assert units.flatten(1).norm(dim=1).max() <= 0.3001
+
+
+@pytest.mark.parametrize(("batch", "steps"), [(200, 16), (50, 15), (18, 16), (16, 9), (5, 30)])
+def test_an_epoch_goes_through_small_data_whole_as_often_as_fits(prepare, batch, steps):
+    space, store = prepare("method=uncompressed", "epoch_steps=16")
+    job, layer, seen = Job(space.stage({}), store, {}), torch.nn.Linear(1, 1), []
+
+    def loss(batch):
+        seen.append(batch.rows)
+        return layer.weight.sum()
+
+    list(fit(job, layer, Schedule(epochs=1, batch=batch), loss, error=lambda: 0.0))
+    assert len(seen) == steps
+    for order in torch.cat(seen).view(-1, 150):
+        assert sorted(order.tolist()) == list(range(150))
 
 
 def test_the_best_epoch_is_kept(prepare, monkeypatch):

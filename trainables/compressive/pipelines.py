@@ -85,7 +85,8 @@ def _labelled(settings: CompressiveSettings, setup: Setup) -> Setup:
         )
     error = "squared" if data.classes else settings.regression_loss
     graphs = not settings.classifier.network if settings.cuda_graphs is None else settings.cuda_graphs
-    return setup.but(rows=count, labelled=count, shift=settings.shift, error=error, cuda_graphs=graphs)
+    setup = setup.but(shift=settings.shift, epoch_steps=settings.epoch_steps, error=error, cuda_graphs=graphs)
+    return setup.but(rows=count, labelled=count)
 
 
 def _classifier(settings: CompressiveSettings, setup: Setup) -> TrainClassifier:

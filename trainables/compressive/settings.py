@@ -85,7 +85,7 @@ _PAPER = (
     | _each(_ALL, epochs=160, batch=32, rate=0.001, decay="steps", max_norm=6)
     | _each("sensing synthesis", epochs=130, decay="early_steps")
     | _each("classifier finetune", max_norm=0, weight_decay=2e-4)
-    | {"self_label.round_epochs": 40, "self_label.rounds": 20}
+    | {"self_label.round_epochs": 40, "self_label.rounds": 20, "epoch_steps": 0}
 )
 
 
@@ -111,6 +111,8 @@ class CompressiveSettings(Settings):
     """The share of the training labels that is kept. For joint the default is 0.1."""
     shift: Real = Field(0.04, ge=0, le=0.5)
     """The largest random shift in training, as a share of each side."""
+    epoch_steps: Whole = Field(16, ge=0, le=100_000)
+    """An epoch goes through small data as often as fits into this many steps; 0 for once."""
     regression_loss: Literal["squared", "absolute"] = "squared"
     """The error that regression minimises, in both loss terms."""
     cuda_graphs: bool | None = None
