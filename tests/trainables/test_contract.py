@@ -8,12 +8,14 @@ import torch
 from mclsearch.final.export import export
 from trainables import job as jobs
 from trainables.compressive.teacher import fit_task
+from trainables.gpu import gains_by_bfloat16
 from trainables.job import Job, train_here
 from trainables.methods import BUILT_IN
 
 SELF_LABEL = ("labelled_fraction=0.2", "self_label.round_epochs=2", "self_label.confidence=0.4")
 NEEDS = {"mclwp_s": SELF_LABEL, "joint": (*SELF_LABEL, "pool=80")}
 LONGER = ("epochs=12", "measurement=4x4x1", "self_label.round_epochs=8")
+SLOW_IF_EMULATED = () if gains_by_bfloat16(on_gpu=True) else pytest.mark.slow
 on_each_device = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 
 
@@ -49,7 +51,7 @@ def test_a_method_depends_on_its_seed_alone(prepare, method, tmp_path):
     assert not set(found[0]) & set(found[2])
 
 
-@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+@pytest.mark.parametrize("precision", ["float32", pytest.param("bfloat16", marks=SLOW_IF_EMULATED)])
 @on_each_device
 def test_a_method_stopped_after_every_epoch_ends_bit_identical(prepare, method, tmp_path, precision, device):
     """On a GPU the whole run replays a recorded step, and the epochs of the stopped one are too short to record one."""

@@ -27,6 +27,7 @@ SPECIAL = {
     "method": ("mclwp", AFTER["autoencoder"]),
     "epochs": (5, EVERY),
     "shift": (0.2, EVERY),
+    "epoch_steps": (8, EVERY),
     "cuda_graphs": (False, EVERY),
     "measurement": ("2x2x1", AFTER["autoencoder"]),
     "labelled_fraction": (0.7, AFTER["classifier"]),
