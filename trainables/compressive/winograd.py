@@ -1,4 +1,4 @@
-"""A 3×3 convolution with up to a quarter of the multiplications (Lavin and Gray, arXiv 1509.09308).
+"""A 3×3 convolution by Winograd's method, with as few as a quarter of the multiplications.
 
 Each tile of an image and each kernel is a polynomial. Both are evaluated at a few points, multiplied there, and
 interpolated back. All three steps are matrix products, so autograd's gradients are as cheap.
