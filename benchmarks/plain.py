@@ -17,7 +17,6 @@ from trainables.compressive.layers import Doubling, Halving
 from trainables.compressive.student import Distil
 from trainables.compressive.winograd import Winograd
 from trainables.data.dataset import Split
-from trainables.job import Job
 from trainables.loop import rate_at
 from trainables.settings import Schedule
 from trainables.tasks import Classification
@@ -29,8 +28,7 @@ class Plain:
     """``last`` serves only to describe a candidate's networks and schedules."""
 
     def __init__(self, last: Distil, splits: Mapping[str, Split], device: str = "cpu") -> None:
-        self.shift, self.device = last.setup.shift, device
-        self.passes = Job(last, None, {}).passes
+        self.shift, self.passes, self.device = last.setup.shift, last.setup.passes, device
         self.schedules = {stage.kind: getattr(stage, "schedule", None) for stage in last.lineage.values()}
         self.train, self.validation = (
             Signals.of(last.setup.data, splits[name], torch.device(device)) for name in ("train", "validation")

@@ -93,8 +93,7 @@ class Job:
         return self.train.augmented(self.setup.shift, generator)
 
     def passes(self, rows: int, batch: int) -> int:
-        """How often an epoch goes through its rows."""
-        return max(1, self.setup.epoch_steps // max(1, rows // batch))
+        return self.setup.passes(rows, batch)
 
     def build[Network: nn.Module](self, name: str, make: Callable[[], Network]) -> Network:
         """Make a network on the device. Its random start does not depend on what was made before it."""

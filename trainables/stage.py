@@ -48,6 +48,10 @@ class Setup(Frozen):
     def but(self, **changes: object) -> "Setup":
         return self.model_copy(update=changes)
 
+    def passes(self, rows: int, batch: int) -> int:
+        """How often an epoch goes through this many rows."""
+        return max(1, self.epoch_steps // max(1, rows // batch))
+
 
 @dataclass(frozen=True)
 class Output:

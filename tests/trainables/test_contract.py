@@ -55,9 +55,17 @@ def test_a_method_depends_on_its_seed_alone(prepare, method, tmp_path):
 @on_each_device
 def test_a_method_stopped_after_every_epoch_ends_bit_identical(prepare, method, tmp_path, precision, device):
     """On a GPU the whole run replays a recorded step, and the epochs of the stopped one are too short to record one."""
-    space, store = prepare(*method, f"precision={precision}")
+    check_restarts(prepare, (*method, f"precision={precision}"), tmp_path, device)
+
+
+def test_epochs_of_several_passes_restart_bit_identical(prepare, tmp_path):
+    check_restarts(prepare, ("method=mclwp_s", "epochs=3", "epoch_steps=4", "shift=0.1", *SELF_LABEL), tmp_path, "cpu")
+
+
+def check_restarts(prepare, keys, tmp_path, device):
+    space, store = prepare(*keys)
     whole = train_here(space.stage({}), store, device)
-    _, store = prepare(*method, f"out={tmp_path / 'interrupted'}")
+    _, store = prepare(*keys, f"out={tmp_path / 'interrupted'}")
     manifests, restarts = {}, 0
     for key, stage in whole.stage.lineage.items():
         while key not in manifests:

@@ -34,8 +34,10 @@ class SelfLabelTeacher(TrainTeacher):
     @property
     def work(self) -> float:
         # Later rounds also train on the rows that were accepted, typically most of them.
-        later = 1 + 0.8 * (self.setup.rows / self.setup.labelled - 1)
-        return self.schedule.epochs * (1 + (self.rounds - 1) * later)
+        setup = self.setup
+        sizes = setup.labelled, round(setup.labelled + 0.8 * (setup.rows - setup.labelled))
+        first, later = (rows * setup.passes(rows, self.schedule.batch) for rows in sizes)
+        return self.schedule.epochs * (1 + (self.rounds - 1) * later / first)
 
     def train(self, job: Job) -> Training:
         network = started(job, self.untrained(job), self.classifier, self.autoencoder)

@@ -140,6 +140,13 @@ def test_self_labelling_follows_algorithm_2(prepare, monkeypatch):
     assert [epoch["accepted"] for epoch in job.curve if "accepted" in epoch] == [2, 1, 0]
 
 
+@pytest.mark.parametrize(("epoch_steps", "rows_seen"), [(0, (30, 126)), (12, (120, 126))])
+def test_the_estimate_of_self_labelling_counts_repeated_rows(prepare, epoch_steps, rows_seen):
+    teacher = prepare(*SEMI, "teacher.batch=10", f"epoch_steps={epoch_steps}")[0].stage({}).teacher
+    first, later = rows_seen
+    assert teacher.work * first == pytest.approx(2 * (first + 2 * later))
+
+
 def test_scrambling_hidden_labels_changes_no_weight(prepare, tmp_path):
     space, store = prepare(*SEMI, "epochs=4")
     honest = train_here(space.stage({}), store)
