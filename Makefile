@@ -1,6 +1,6 @@
 PYTHON ?= python3.14
 BIN := .venv/bin
-PYTEST := $(BIN)/python -m pytest --numprocesses=2 --dist=loadgroup
+PYTEST := $(BIN)/python -m pytest --numprocesses=2 --dist=loadgroup --no-loadscope-reorder
 
 .PHONY: search test test-all lint
 

@@ -26,7 +26,8 @@ COMPRESSIVE = {"epoch_steps": "0", "measurement": "3x3x1", "autoencoder.width": 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Skip what needs a GPU, and send tests that share a costly fixture to one process."""
+    """Skip what needs a GPU, and send tests that share a costly fixture to one process, first of all."""
+    items.sort(key=lambda item: "searched" not in item.fixturenames)
     for item in items:
         if item.get_closest_marker("gpu") and not torch.cuda.is_available():
             item.add_marker(pytest.mark.skip(reason="there is no CUDA device"))
