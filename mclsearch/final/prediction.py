@@ -2,18 +2,21 @@
 
 import math
 import warnings
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import torch
 from PIL import Image
+from torch import Tensor, nn
 
 from mclsearch.final.record import FinalModel, read_model
 from trainables.data.files import existing
 from trainables.data.signals import check_numbers
 from trainables.data.unlabelled import array_signals, read_array, read_signals
 from trainables.errors import InputError
+from trainables.lifelong.objectives import squared_loss
 
 _BATCH_NUMBERS = 100_000
 Columns = dict[str, list[object]]
@@ -30,12 +33,13 @@ def predictions(folder: Path, given: str | Path | np.ndarray, kind: str = "auto"
     given = str(given) if isinstance(given, str | Path) else np.asarray(given)
     if kind != "signals" and (measurements := _measurements(model, given, kind)) is not None:
         names: list[object] = list(range(len(measurements)))
-        outputs = _run(folder / "backend.pt2", model, measurements, 0.0, 1.0)
+        outputs = torch.cat(_in_batches(_network(folder / "backend.pt2"), model, measurements))
     elif "encoder" in model.networks:
         return reconstructions(folder, given)[0]
     else:
         names, signals = _signals(model, given)
-        outputs = _run(folder / "student.pt2", model, signals, model.data.offset, model.data.scale)
+        student = _network(folder / "student.pt2")
+        outputs = torch.cat(_in_batches(lambda batch: student(_scaled(model, batch)), model, signals))
 
     if model.data.classes:
         probability, label = outputs.softmax(1).max(1)
@@ -55,12 +59,17 @@ def reconstructions(folder: Path, given: str | Path | np.ndarray) -> tuple[Colum
     if "encoder" not in model.networks:
         raise InputError(f"{folder} predicts, and cannot reconstruct. Train a lifelong method, such as lkd, for that.")
     names, signals = _signals(model, str(given) if isinstance(given, str | Path) else np.asarray(given))
-    offset, scale = model.data.offset, model.data.scale
-    images, codes = (_run(folder / f"{name}.pt2", model, signals, offset, scale) for name in ("student", "encoder"))
-    errors = images - (torch.from_numpy(signals.astype(np.float32)) - offset) * scale
-    columns: Columns = {"input": names, "sl": errors.square().flatten(1).sum(1).tolist()}
+    encoder, decoder = _network(folder / "encoder.pt2"), _network(folder / "decoder.pt2")
+
+    def rebuilt(batch: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        originals = _scaled(model, batch)
+        images = decoder(codes := encoder(originals))
+        return squared_loss(originals, images), codes, (255 * images).round().byte()
+
+    losses, codes, images = map(torch.cat, zip(*_in_batches(rebuilt, model, signals), strict=True))
+    columns: Columns = {"input": names, "sl": losses.tolist()}
     columns |= {f"z_{number}": column for number, column in enumerate(codes.T.tolist(), 1)}
-    return columns, (255 * images).round().byte().numpy()
+    return columns, images.numpy()
 
 
 def save_images(images: np.ndarray, place: Path) -> None:
@@ -122,21 +131,28 @@ def _fits(array: np.ndarray, shape: tuple[int, ...]) -> bool:
     return array.shape in spellings or array.shape[1:] in spellings
 
 
-def _run(file: Path, model: FinalModel, inputs: np.ndarray, offset: float, scale: float) -> torch.Tensor:
+def _scaled(model: FinalModel, signals: Tensor) -> Tensor:
+    return (signals - model.data.offset) * model.data.scale
+
+
+def _network(file: Path) -> nn.Module:
     if not file.is_file():
         raise InputError(f"{file} is missing. Run the same train command again to export it.")
     with warnings.catch_warnings(action="ignore"):
-        network = torch.export.load(file).module()
+        return torch.export.load(file).module()
+
+
+def _in_batches[Result](run: Callable[[Tensor], Result], model: FinalModel, inputs: np.ndarray) -> list[Result]:
     step = max(1, _BATCH_NUMBERS // math.prod(model.data.shape))
 
     @torch.inference_mode()
-    def batch_at(start: int) -> torch.Tensor:
-        return network((torch.from_numpy(inputs[start : start + step].astype(np.float32)) - offset) * scale)
+    def batch_at(start: int) -> Result:
+        return run(torch.from_numpy(inputs[start : start + step].astype(np.float32)))
 
     # Each thread takes whole batches. Torch's own threads meet after every layer, and stall if one core is busy.
     threads = torch.get_num_threads()
     try:
         with ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,)) as pool:
-            return torch.cat(list(pool.map(batch_at, range(0, len(inputs), step))))
+            return list(pool.map(batch_at, range(0, len(inputs), step)))
     finally:
         torch.set_num_threads(threads)
