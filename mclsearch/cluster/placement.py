@@ -56,6 +56,10 @@ class Placement:
         have = "; ".join(f"{count} with {cpus:g} CPUs and {gpus:g} GPUs" for (cpus, gpus), count in kinds.items())
         return f"A stage asks for {self.cpu} CPUs and {self.gpu:g} GPUs, and no node has that. The nodes: {have}."
 
+    def threads_for(self, chains: int) -> int:
+        """The CPUs that each of so many chains of stages could have on this machine."""
+        return self.cpu if self.gpu or self.on_cluster else max(self.cpu, self.cpu * self.workers // chains)
+
     def share(self, key: str) -> float:
         return max(self.gpu, self._least.get(key, 0))
 

@@ -52,6 +52,11 @@ class Workers:
         sharing = "; GPUs are shared by measured memory" * measured
         return f"{self.count} worker{'s' * (self.count > 1)} with {each} each, on {place}{sharing}"
 
+    def advice(self, chains: int) -> list[str]:
+        """Threads are not added unasked, since their number changes the rounding, and so the result."""
+        threads = self._placement.threads_for(chains)
+        return [f"  note: cores will be idle; resources.cpu={threads} uses them"] * (threads > self._placement.cpu)
+
     def run(self, scheduler: Scheduler, store: Store, tick: Callable[[], None]) -> None:
         """Train what the scheduler hands out. A private Ray starts only if there is something to train."""
         if scheduler.is_over():

@@ -50,6 +50,7 @@ def run_training(request: Request[TrainOptions], terminal: Terminal, data: objec
             for goal in goals:
                 scheduler.add(goal)
             terminal.say(f"Training {folder.name} on seeds {', '.join(map(str, seeds))}: {workers}")
+            terminal.say(*workers.advice(len(seeds)) if scheduler.goals else ())
             with terminal.watching(scheduler) as tick:
                 workers.run(scheduler, store, tick)
             workers.release()

@@ -53,3 +53,18 @@ def test_cpus_and_gpus_on_different_nodes_do_not_add_up():
     placement = placed((16, 0), (16, 0), (2, 1), cpu=4)
     assert not placement.usable
     assert placement.shortfall.endswith("2 with 16 CPUs and 0 GPUs; 1 with 2 CPUs and 1 GPUs.")
+
+
+@pytest.mark.parametrize(
+    ("placement", "threads"),
+    [
+        (placed((16, 0)), 5),
+        (placed((16, 0), cpu=2), 5),
+        (placed((16, 0), cpu=8), 8),
+        (placed((2, 0)), 1),
+        (placed((16, 1)), 1),
+        (placed((16, 0), on_cluster=True), 1),
+    ],
+)
+def test_three_seeds_could_share_the_idle_cores_of_one_machine(placement, threads):
+    assert placement.threads_for(3) == threads
