@@ -32,9 +32,9 @@ KINDS = (*UPSTREAM, "distil")
 Seconds = dict[str, list[float]]
 
 
-def noise(file: Path, shape: str, rows: int) -> str:
+def noise(file: Path, shape: str, rows: int, held_out: int = 10) -> str:
     generator, arrays = np.random.default_rng(0), {}
-    for split, count in {"train": rows, "val": 10, "test": 10}.items():
+    for split, count in {"train": rows, "val": held_out, "test": held_out}.items():
         arrays[f"x_{split}"] = generator.integers(256, size=(count, *map(int, shape.split("x"))), dtype=np.uint8)
         arrays[f"y_{split}"] = np.arange(count) % 10
     np.savez(file, **arrays)
