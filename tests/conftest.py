@@ -31,7 +31,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.get_closest_marker("gpu") and not torch.cuda.is_available():
             item.add_marker(pytest.mark.skip(reason="there is no CUDA device"))
-        item.add_marker(pytest.mark.xdist_group("searched" if "searched" in item.fixturenames else item.path.stem))
+        if "trainables" not in item.nodeid:  # These come last, and go singly to whichever process is free.
+            item.add_marker(pytest.mark.xdist_group("searched" if "searched" in item.fixturenames else item.path.stem))
 
 
 def blobs(rows, shape, seed=0):
