@@ -42,6 +42,7 @@ def hosts(running):
         running.remove(address)
 
 
+@pytest.mark.slow
 def test_nodes_that_share_only_s3_and_come_and_go_give_the_results_of_one_machine(hosts, searched):
     keys = (*searched.arguments[1:], "data=data.npz", f"store={hosts.store('grid')}", "name=grid", "wait=2m")
     driver = hosts.tune(*keys)
