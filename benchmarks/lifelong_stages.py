@@ -13,24 +13,18 @@ from pathlib import Path
 from unittest import mock
 
 import torch
+from gpu import trained
 from steps import noise, peak
 from torch.utils.flop_counter import FlopCounterMode
 
-from mclsearch.config.options import TrainOptions
-from mclsearch.config.reading import Given, read_arguments
-from mclsearch.config.request import request
-from mclsearch.inputs import stocked_store
-from mclsearch.search.space import Space
-from mclsearch.source import read_source
-from trainables.job import Job, train_here
+from mclsearch.config.reading import read_arguments
+from trainables.job import Job
 
 METHODS = "lkd,limix_stu,lgm,lts,be_stu,finetuned_vae"
 
 
 def measure(keys: dict) -> None:
-    asked = request(TrainOptions, Given(), keys)
-    source = read_source(asked.options)
-    done = train_here(Space(asked, source.dataset, "float32").stage({}), stocked_store(asked.options, source))
+    done, _ = trained(keys, "cpu", "float32")
     seconds, operations, counts = Counter(), Counter(), Counter()
     for stage in done.stage.lineage.values():
         started = time.perf_counter()

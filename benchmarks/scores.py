@@ -8,30 +8,22 @@ import sys
 import tempfile
 
 import torch
+from gpu import trained
 from joblib import Parallel, delayed
 from plain import Plain
 
-from mclsearch.config.options import TrainOptions
-from mclsearch.config.reading import Given, read_arguments
-from mclsearch.config.request import request
-from mclsearch.inputs import stocked_store
-from mclsearch.search.space import Space
-from mclsearch.source import read_source
+from mclsearch.config.reading import read_arguments
 from trainables.gpu import gains_by_bfloat16
-from trainables.job import train_here
 
 
 def both(keys: dict) -> tuple[float, float]:
     """The student's best validation accuracy: ours, and the plain loop's."""
     torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as out:
-        asked = request(TrainOptions, Given(), keys | {"out": out})
-        source = read_source(asked.options)
-        last = Space(asked, source.dataset, "bfloat16" if gains_by_bfloat16(on_gpu=False) else "float32").stage({})
-        ours = train_here(last, stocked_store(asked.options, source)).metrics(last)["score"]
-        plain = Plain(last, source.sets[0][1])
+        job, _ = trained(keys | {"out": out}, "cpu", "bfloat16" if gains_by_bfloat16(on_gpu=False) else "float32")
+        plain = Plain(job.stage, {name: job.store.split(job.setup.data, name) for name in ("train", "validation")})
         plain.upstream()
-        return ours, max(plain.distil(last.weight))
+        return job.metrics(job.stage)["score"], max(plain.distil(job.stage.weight))
 
 
 def main() -> None:
