@@ -14,31 +14,18 @@ import time
 import steps
 import torch
 
-from mclsearch.config.options import TrainOptions
-from mclsearch.config.reading import Given, read_arguments
-from mclsearch.config.request import request
-from mclsearch.inputs import stocked_store
-from mclsearch.search.space import Space
-from mclsearch.source import read_source
-from trainables.batches import Signals
-from trainables.job import Job, train_here
+from mclsearch.config.reading import read_arguments
+from trainables.job import Job
 
 PAPER_BEST = {"6x6x1": 0.5843, "9x7x1": 0.6681}
 SMALL = {"recipe": "quick", "epochs": 3, "labelled_fraction": 0.1, "measurement": "6x6x1"}
-
-
-def trained(keys: dict, device: str, precision: str) -> tuple[Job, Signals]:
-    asked = request(TrainOptions, Given(), keys)
-    source = read_source(asked.options)
-    job = train_here(Space(asked, source.dataset, precision).stage({}), stocked_store(asked.options, source), device)
-    return job, Signals.of(source.dataset, source.test(), job.device)
 
 
 def agree(keys: dict, device: str) -> None:
     scores = []
     for place, graphs in (("cpu", False), (device, False), (device, True)):
         with tempfile.TemporaryDirectory() as store:
-            job, _ = trained(keys | SMALL | {"cuda_graphs": graphs, "store": store}, place, "float32")
+            job, _ = steps.trained(keys | SMALL | {"cuda_graphs": graphs, "store": store}, place, "float32")
             on_cpu = Job(job.stage, job.store, job.manifests)
             scores.append(job.metrics(job.stage)["score"])
             again = on_cpu.score(job.stage.networks(on_cpu)["student"])
@@ -58,7 +45,7 @@ def step_rates(keys: dict, device: str) -> None:
 def cifar(keys: dict, device: str) -> None:
     for shape, paper in PAPER_BEST.items():
         started, own = time.monotonic(), {"recipe": "fast", "measurement": shape}
-        job, test = trained(own | keys, device, "bfloat16")
+        job, test = steps.trained(own | keys, device, "bfloat16")
         scores = {name: job.stage.score(job, network, test) for name, network in job.stage.networks(job).items()}
         print(f"{shape}: test {scores}, the paper's best student {paper}; {time.monotonic() - started:.0f} s")
 

@@ -13,8 +13,7 @@ from pathlib import Path
 from unittest import mock
 
 import torch
-from gpu import trained
-from steps import noise, peak
+from steps import noise, peak, trained
 from torch.utils.flop_counter import FlopCounterMode
 
 from mclsearch.config.reading import read_arguments

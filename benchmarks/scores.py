@@ -8,9 +8,9 @@ import sys
 import tempfile
 
 import torch
-from gpu import trained
 from joblib import Parallel, delayed
 from plain import Plain
+from steps import trained
 
 from mclsearch.config.reading import read_arguments
 from trainables.gpu import gains_by_bfloat16

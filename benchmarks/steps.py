@@ -24,6 +24,7 @@ from mclsearch.config.request import request
 from mclsearch.inputs import stocked_store
 from mclsearch.search.space import Space
 from mclsearch.source import read_source
+from trainables.batches import Signals
 from trainables.gpu import gains_by_bfloat16
 from trainables.job import Job, train_here
 
@@ -39,6 +40,13 @@ def noise(file: Path, shape: str, rows: int, held_out: int = 10) -> str:
         arrays[f"y_{split}"] = np.arange(count) % 10
     np.savez(file, **arrays)
     return str(file)
+
+
+def trained(keys: dict, device: str, precision: str) -> tuple[Job, Signals]:
+    asked = request(TrainOptions, Given(), keys)
+    source = read_source(asked.options)
+    job = train_here(Space(asked, source.dataset, precision).stage({}), stocked_store(asked.options, source), device)
+    return job, Signals.of(source.dataset, source.test(), job.device)
 
 
 def timed(epochs: Iterator[object]) -> float:
